@@ -1,0 +1,138 @@
+"""A config with its references followed: the agents and bots that will run."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from .schema import Config
+from .schema.agents import AgentConfig, McpServer, RiskProfile, RuntimeProfile
+from .schema.channels import ChannelConfig, ChatConfig
+from .schema.providers import ProviderConfig, TranscriptionConfig
+
+PLATFORMS = ("telegram", "discord", "slack")
+
+
+@dataclass(frozen=True)
+class AgentPlan:
+    name: str
+    providers: tuple[str, ...]
+    """Its provider, then the fallbacks depth first, as `<family>.<alias>`. Empty if none is configured."""
+    risk: RiskProfile
+    runtime: RuntimeProfile
+    workspace: Path
+    system_prompt: str | None
+    hooks: tuple[Path, ...]
+    mcp_servers: tuple[McpServer, ...]
+    transcription: TranscriptionConfig
+
+
+@dataclass(frozen=True)
+class BotPlan:
+    name: str
+    """`<platform>.<alias>`."""
+    settings: ChannelConfig
+    """With what it inherits from `[channels]` filled in."""
+    agent: str
+    admitted: frozenset[str]
+    """Ids and usernames in lower case and without `@`, and perhaps `*`."""
+    ignored: frozenset[str]
+
+    @property
+    def platform(self) -> str:
+        return self.name.partition(".")[0]
+
+
+def provider_entries(config: Config) -> dict[str, ProviderConfig]:
+    """Every model provider, by `<family>.<alias>`, in the file's order."""
+    return {
+        f"{family}.{alias}": entry
+        for family, entries in config.providers.models.items()
+        for alias, entry in entries.items()
+    }
+
+
+def channel_entries(config: Config) -> dict[str, ChannelConfig]:
+    """Every bot's table, by `<platform>.<alias>`."""
+    return {
+        f"{platform}.{alias}": entry
+        for platform in PLATFORMS
+        for alias, entry in getattr(config.channels, platform).items()
+    }
+
+
+def plan_agents(config: Config, directory: Path) -> dict[str, AgentPlan]:
+    """The enabled agents, the default one first."""
+    declared = config.agents or {"default": AgentConfig()}
+    names = sorted((n for n, agent in declared.items() if agent.enabled), key=lambda n: (n != "default", n))
+    return {name: _plan_agent(name, declared[name], config, directory) for name in names}
+
+
+def plan_bots(config: Config, agents: dict[str, AgentPlan]) -> dict[str, BotPlan]:
+    """The bots that are enabled and have an agent."""
+    entries = channel_entries(config)
+    owners = {bot: name for name, agent in config.agents.items() for bot in agent.channels}
+    if not owners and agents:
+        owners = dict.fromkeys(entries, next(iter(agents)))
+    return {
+        name: _plan_bot(name, entry, owners[name], config)
+        for name, entry in entries.items()
+        if entry.enabled and owners.get(name) in agents
+    }
+
+
+def inherit(settings: ChannelConfig, config: Config) -> ChannelConfig:
+    """A bot's settings, with the keys of `[channels]` that it does not set itself."""
+    unset = ChatConfig.model_fields.keys() - settings.model_fields_set
+    update = {key: getattr(config.channels, key) for key in unset}
+    update["debounce_ms"] = settings.debounce_ms or config.channels.debounce_ms
+    if settings.interrupt_on_new_message and "busy_mode" in unset:
+        update["busy_mode"] = "interrupt"
+    return settings.model_copy(update=update)
+
+
+def _plan_bot(name: str, settings: ChannelConfig, agent: str, config: Config) -> BotPlan:
+    groups = [
+        group
+        for group in config.peer_groups.values()
+        if group.channel in (name, name.partition(".")[0]) and (not group.agents or agent in group.agents)
+    ]
+    admitted = _identities(*settings.allowed_users, *(peer for g in groups for peer in g.external_peers))
+    ignored = _identities(*(peer for group in groups for peer in group.ignore))
+    return BotPlan(name, inherit(settings, config), agent, admitted, ignored)
+
+
+def _identities(*written: str) -> frozenset[str]:
+    return frozenset(identity.strip().removeprefix("@").lower() for identity in written)
+
+
+def _plan_agent(name: str, agent: AgentConfig, config: Config, directory: Path) -> AgentPlan:
+    def locate(path: Path) -> Path:
+        return directory / path.expanduser()
+
+    entries = provider_entries(config)
+    first = agent.model_provider or next(iter(entries), None)
+    risk = config.risk_profiles.get(agent.risk_profile or "default") or RiskProfile()
+    if agent.workspace.unrestricted_filesystem:
+        risk = risk.model_copy(update={"workspace_only": False})
+    bundles = [config.mcp_bundles[bundle] for bundle in agent.mcp_bundles] if config.mcp.enabled else []
+    servers = {s for b in bundles for s in b.servers} - {s for b in bundles for s in b.exclude}
+    family, _, alias = (agent.transcription_provider or "").partition(".")
+    return AgentPlan(
+        name=name,
+        providers=tuple(_with_fallbacks(first, entries, set())) if first else (),
+        risk=risk,
+        runtime=config.runtime_profiles.get(agent.runtime_profile or "default") or RuntimeProfile(),
+        workspace=locate(agent.workspace.path or Path("agents", name, "workspace")),
+        system_prompt=agent.system_prompt,
+        hooks=tuple(locate(hook) for hook in agent.hooks),
+        mcp_servers=tuple(server for server in config.mcp.servers if server.name in servers),
+        transcription=config.providers.transcription[family][alias] if family else config.transcription,
+    )
+
+
+def _with_fallbacks(name: str, entries: dict[str, ProviderConfig], seen: set[str]) -> Iterator[str]:
+    if name not in seen:
+        seen.add(name)
+        yield name
+        for fallback in entries[name].fallback:
+            yield from _with_fallbacks(fallback, entries, seen)

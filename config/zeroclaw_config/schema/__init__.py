@@ -1,0 +1,33 @@
+"""The shape of `config.toml`, version 3."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from .agents import AgentConfig, McpBundle, McpConfig, RiskProfile, RuntimeProfile, StreamRule, WebFetchConfig
+from .base import Table
+from .channels import ChannelsConfig, PeerGroup
+from .operations import GatewayConfig, LoggingConfig, ReliabilityConfig, StorageConfig
+from .providers import ProvidersConfig, TranscriptionConfig
+
+
+class Config(Table):
+    """The whole file."""
+
+    schema_version: Literal[3] = 3
+    """Optional: the layout is recognised by its shape."""
+    providers: ProvidersConfig = Field(default_factory=ProvidersConfig)
+    channels: ChannelsConfig = Field(default_factory=ChannelsConfig)
+    peer_groups: dict[str, PeerGroup] = Field(default_factory=dict)
+    agents: dict[str, AgentConfig] = Field(default_factory=dict)
+    risk_profiles: dict[str, RiskProfile] = Field(default_factory=dict)
+    runtime_profiles: dict[str, RuntimeProfile] = Field(default_factory=dict)
+    stream_rules: tuple[StreamRule, ...] = ()
+    mcp: McpConfig = Field(default_factory=McpConfig)
+    mcp_bundles: dict[str, McpBundle] = Field(default_factory=dict)
+    web_fetch: WebFetchConfig = Field(default_factory=WebFetchConfig)
+    transcription: TranscriptionConfig = Field(default_factory=TranscriptionConfig)
+    reliability: ReliabilityConfig = Field(default_factory=ReliabilityConfig)
+    gateway: GatewayConfig = Field(default_factory=GatewayConfig)
+    storage: StorageConfig = Field(default_factory=StorageConfig)
+    logging: LoggingConfig = Field(default_factory=LoggingConfig)

@@ -1,0 +1,179 @@
+"""Agents, what they may do, and the tools that they are given."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, SecretStr
+
+from .base import HttpUrl, Table
+
+ThinkingLevel = Literal["off", "minimal", "low", "medium", "high", "max"]
+
+
+class WorkspaceConfig(Table):
+    """`[agents.<alias>.workspace]`."""
+
+    path: Path | None = None
+    """The folder that tools work in. Unset, `agents/<alias>/workspace` beside the config."""
+    unrestricted_filesystem: bool = False
+    """Lift `workspace_only` for this agent."""
+
+
+class AgentConfig(Table):
+    """`[agents.<alias>]`."""
+
+    enabled: bool = True
+    """Whether the agent and its bots run."""
+    model_provider: str | None = None
+    """`<family>.<alias>`. Unset, the first provider in the file."""
+    risk_profile: str | None = None
+    """The name of a risk profile. Unset, the one named `default`, or the defaults."""
+    runtime_profile: str | None = None
+    """The name of a runtime profile. Unset, the one named `default`, or the defaults."""
+    channels: tuple[str, ...] = ()
+    """Its bots, such as `telegram.main`. If no agent lists any, all go to the default agent."""
+    system_prompt: str | None = None
+    """The persona. Unset, it is read from the workspace's `AGENTS.md`, `SOUL.md` and their kin."""
+    mcp_bundles: tuple[str, ...] = ()
+    """The bundles whose MCP servers it may use."""
+    transcription_provider: str | None = None
+    """`<family>.<alias>` under `providers.transcription`. Unset, `[transcription]`."""
+    hooks: tuple[Path, ...] = ()
+    """Python files that watch events, guard tool calls and add tools."""
+    workspace: WorkspaceConfig = Field(default_factory=WorkspaceConfig)
+    """Where its files are."""
+
+
+class RiskProfile(Table):
+    """`[risk_profiles.<name>]`: what tools may do."""
+
+    level: Literal["readonly", "supervised", "full"] = "supervised"
+    """`readonly` refuses whatever changes things, `supervised` asks, `full` does not ask."""
+    auto_approve: tuple[str, ...] = ("file_read", "glob_search", "content_search", "web_fetch")
+    """Tools that run without asking under `supervised`, or `"*"`."""
+    always_ask: tuple[str, ...] = ()
+    """Tools that ask every time, or `"*"`. Beats `auto_approve`, `full` and an earlier "Always"."""
+    allowed_tools: tuple[str, ...] = ()
+    """If not empty, the only tools offered. Users let in by `"*"` get only tools named here."""
+    excluded_tools: tuple[str, ...] = ()
+    """Tools that are never offered."""
+    workspace_only: bool = True
+    """Confine paths to the workspace and `allowed_roots`."""
+    allowed_roots: tuple[Path, ...] = ()
+    """More folders that tools may reach."""
+    forbidden_paths: tuple[Path, ...] = tuple(
+        Path(path)
+        for path in (
+            *("/etc", "/root", "/home", "/usr", "/bin", "/sbin", "/lib", "/opt", "/boot", "/dev", "/proc"),
+            *("/sys", "/var", "/tmp", "~/.ssh", "~/.gnupg", "~/.aws", "~/.config"),
+        )
+    )
+    """Never reached, unless the workspace or an allowed root lies deeper inside."""
+    allowed_commands: tuple[str, ...] = (
+        *("git", "ls", "cat", "grep", "find", "echo", "pwd", "wc", "head", "tail", "date", "df", "du"),
+        *("uname", "uptime", "hostname", "free"),
+    )
+    """Programs that `shell` may start, or `"*"`."""
+    block_high_risk_commands: bool = True
+    """Refuse `rm`, `sudo`, `curl` and the like unless `allowed_commands` names them."""
+    require_approval_for_medium_risk: bool = True
+    """Under `supervised`, commands that change files ask even if `shell` is in `auto_approve`."""
+    shell_env_passthrough: tuple[str, ...] = ()
+    """Environment variables that commands get besides the minimal set."""
+
+
+class ThinkingConfig(Table):
+    """`[runtime_profiles.<name>.thinking]`."""
+
+    default_level: ThinkingLevel | None = None
+    """Unset, no thinking parameter is sent."""
+
+
+class RuntimeProfile(Table):
+    """`[runtime_profiles.<name>]`: the bounds of a turn."""
+
+    max_tool_iterations: NonNegativeInt = 25
+    """The most rounds of tool calls in a turn. 0 is the default."""
+    max_history_messages: PositiveInt | None = None
+    """When set, history is also compacted once it holds this many messages."""
+    max_context_tokens: PositiveInt | None = None
+    """Compact before this size. Unset, the provider's `context_window`, else 128,000."""
+    max_tool_result_chars: PositiveInt = 50_000
+    """Longer results are cut, with a note."""
+    parallel_tools: bool = False
+    """Run the calls of one message side by side."""
+    shell_timeout_secs: NonNegativeFloat = 60
+    """The limit on one command. 0 is the default."""
+    max_actions_per_hour: NonNegativeInt | None = None
+    """When set, the most tool calls for one user in an hour."""
+    max_tokens_per_day: PositiveInt | None = None
+    """When set, the agent stops answering once it has used this many tokens in a UTC day."""
+    thinking: ThinkingConfig = Field(default_factory=ThinkingConfig)
+    """How hard the model thinks."""
+
+
+class StreamRule(Table):
+    """`[[stream_rules]]`: output that makes the model start again."""
+
+    name: str = ""
+    """For the log."""
+    pattern: str
+    """A regular expression, tried on the reply's text and on tool arguments as they stream."""
+    reminder: str
+    """What the model is told before it starts again."""
+
+
+class McpServer(Table):
+    """`[[mcp.servers]]`."""
+
+    name: str
+    """Its tools are named `<name>__<tool>`."""
+    transport: Literal["stdio", "http", "sse"] = "stdio"
+    """How it is reached."""
+    command: str | None = None
+    """stdio: the program."""
+    args: tuple[str, ...] = ()
+    """stdio: its arguments."""
+    env: dict[str, SecretStr] = Field(default_factory=dict)
+    """stdio: variables that it gets besides a minimal set."""
+    url: HttpUrl | None = None
+    """http and sse: its address."""
+    headers: dict[str, SecretStr] = Field(default_factory=dict)
+    """http and sse: headers for every request."""
+    tool_timeout_secs: float = Field(180, gt=0, le=600)
+    """The limit on one call."""
+
+
+class McpConfig(Table):
+    """`[mcp]`."""
+
+    enabled: bool = True
+    """Whether any MCP server is used."""
+    servers: tuple[McpServer, ...] = ()
+    """The servers."""
+
+
+class McpBundle(Table):
+    """`[mcp_bundles.<name>]`: MCP servers that are given to agents together."""
+
+    servers: tuple[str, ...] = ()
+    """Names of servers."""
+    exclude: tuple[str, ...] = ()
+    """Servers that an agent with this bundle never gets."""
+
+
+class WebFetchConfig(Table):
+    """`[web_fetch]`."""
+
+    enabled: bool = True
+    """Whether the tool is offered."""
+    allowed_domains: tuple[str, ...] = ("*",)
+    """Public hosts that it may reach. A name covers its subdomains."""
+    blocked_domains: tuple[str, ...] = ()
+    """Hosts that it never reaches."""
+    allowed_private_hosts: tuple[str, ...] = ()
+    """Hosts that it may reach although their address is not public."""
+    max_response_size: PositiveInt = 500_000
+    """The most bytes that are read."""
+    timeout_secs: PositiveFloat = 30
+    """The limit on one fetch, redirects included."""

@@ -1,0 +1,180 @@
+"""`[channels]` and `[peer_groups]`: the bots, and who may talk to them."""
+
+from typing import ClassVar, Literal
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, SecretStr
+
+from .base import HttpUrl, ProxyUrl, Table
+
+StreamMode = Literal["off", "partial", "multi_message"]
+
+
+class RateLimit(Table):
+    """A steady rate with room for a burst."""
+
+    calls: PositiveFloat
+    """This many calls…"""
+    seconds: PositiveFloat = 1
+    """…in this many seconds."""
+    burst: PositiveInt = 1
+    """How many may go at once after a quiet spell."""
+
+
+class ChatConfig(Table):
+    """Keys that `[channels]` sets for every bot, and that a bot's own table overrides."""
+
+    show_tool_calls: bool = True
+    """Show a line for each tool that runs."""
+    show_reasoning: Literal["off", "live", "folded"] = "off"
+    """`live` shows reasoning until the answer begins; `folded` keeps it, collapsed where possible."""
+    ack_reactions: bool = True
+    """React to a message when its turn starts and when it ends."""
+    busy_mode: Literal["queue", "steer", "interrupt"] = "queue"
+    """What a message does during a turn: wait, join the turn, or stop it."""
+    debounce_ms: NonNegativeInt = 0
+    """A sender's messages that are at most this far apart make one turn."""
+    messages_per_minute: NonNegativeInt = 30
+    """The most messages from one user who is not admitted by name. 0 is no limit."""
+    catch_up_secs: NonNegativeInt = 86400
+    """How far back Discord and Slack history is searched for messages that were missed."""
+
+
+class ChannelConfig(ChatConfig):
+    """Keys that a bot has on every platform."""
+
+    CONNECTION: ClassVar[frozenset[str]] = frozenset({"bot_token", "app_token", "api_base_url", "proxy_url"})
+    LIMITS: ClassVar[tuple[str, ...]] = ()
+
+    enabled: bool = True
+    """Whether the bot runs."""
+    allowed_users: tuple[str, ...] = ()
+    """Ids of the users who are admitted, or `"*"` for everybody. Short for a peer group."""
+    mention_only: bool = False
+    """In groups, answer only when mentioned or replied to."""
+    draft_update_interval_ms: NonNegativeInt = 1000
+    """The least time between a draft's edits. 0 is as fast as the platform allows."""
+    interrupt_on_new_message: bool = False
+    """Short for `busy_mode = "interrupt"`."""
+    approval_timeout_secs: PositiveFloat = 300
+    """How long an approval waits before silence denies it."""
+    excluded_tools: tuple[str, ...] = ()
+    """Tools that are not offered on this bot."""
+    proxy_url: ProxyUrl | None = None
+    """An HTTP or SOCKS5 proxy for this bot's connections."""
+    rate_limits: dict[str, RateLimit] = Field(default_factory=dict)
+    """Replacements for the platform's limits, by name."""
+
+    @property
+    def streaming(self) -> StreamMode:
+        """How a reply reaches the chat."""
+        return "partial"
+
+
+class _StreamModeConfig(ChannelConfig):
+    stream_mode: StreamMode = "partial"
+    """`partial` edits a draft, `multi_message` sends each paragraph, `off` sends the finished reply."""
+    multi_message_delay_ms: NonNegativeInt = 800
+    """The pause between paragraphs under `multi_message`."""
+
+    @property
+    def streaming(self) -> StreamMode:
+        return self.stream_mode
+
+
+class TelegramConfig(_StreamModeConfig):
+    """`[channels.telegram.<alias>]`."""
+
+    LIMITS = ("chat", "group", "bot", "draft", "reaction")
+
+    bot_token: SecretStr
+    """From @BotFather. Unset, `TELEGRAM_BOT_TOKEN`."""
+    api_base_url: HttpUrl = "https://api.telegram.org"
+    """The Bot API server."""
+    native_drafts: bool = False
+    """Stream through Telegram's own drafts in private chats."""
+    approval_timeout_secs: PositiveFloat = 120
+    """How long an approval waits before silence denies it."""
+
+
+class DiscordConfig(_StreamModeConfig):
+    """`[channels.discord.<alias>]`."""
+
+    LIMITS = ("send", "edit", "delete", "reaction", "bot")
+
+    bot_token: SecretStr
+    """From the Developer Portal. Unset, `DISCORD_BOT_TOKEN`."""
+    api_base_url: HttpUrl = "https://discord.com/api/v10"
+    """The REST API, the same for every Discord bot of a daemon."""
+    guild_ids: tuple[str, ...] = ()
+    """Servers to listen in. Empty is all."""
+    channel_ids: tuple[str, ...] = ()
+    """Server channels to listen in, with their threads. Empty is all."""
+    listen_to_bots: bool = False
+    """Also hear other bots, if they are admitted."""
+
+
+class SlackConfig(ChannelConfig):
+    """`[channels.slack.<alias>]`."""
+
+    LIMITS = ("post", "workspace_post", "update", "delete", "start", "append", "stop", "reaction", "status")
+
+    bot_token: SecretStr
+    """The `xoxb-` token. Unset, `SLACK_BOT_TOKEN`."""
+    app_token: SecretStr
+    """The `xapp-` token for Socket Mode. Unset, `SLACK_APP_TOKEN`."""
+    api_base_url: HttpUrl = "https://slack.com/api/"
+    """The Web API."""
+    stream_drafts: bool = True
+    """Edit a draft as the reply grows. When false, only the finished reply is sent."""
+    native_drafts: bool = False
+    """Stream through Slack's own streams, with task cards, in threads."""
+    draft_update_interval_ms: NonNegativeInt = 1200
+    """The least time between a draft's edits. 0 is as fast as the platform allows."""
+    channel_ids: tuple[str, ...] = ()
+    """Channels to listen in. Empty is all. Direct messages always pass."""
+    thread_replies: bool = True
+    """In a channel, a reply opens a thread under the question."""
+    strict_mention_in_thread: bool = False
+    """Under `mention_only`, want a mention even in a thread that the bot takes part in."""
+    thread_context_max_messages: int = Field(30, ge=0, le=50)
+    """How many earlier messages are read when the bot is called into a thread."""
+    cancel_reaction: str | None = None
+    """The name of an emoji that stops the turn when added to the question or the reply."""
+
+    @property
+    def streaming(self) -> StreamMode:
+        return "partial" if self.stream_drafts else "off"
+
+
+class ChannelsConfig(ChatConfig):
+    """`[channels]`."""
+
+    max_concurrent_turns: PositiveInt = 1000
+    """How many turns run at once in the daemon."""
+    max_concurrent_per_channel: PositiveInt | None = None
+    """How many turns run at once on one bot."""
+    message_timeout_secs: PositiveFloat | None = None
+    """When set, a turn is stopped after this time multiplied by `max_tool_iterations`, at most by 4."""
+    session_persistence: bool = True
+    """When false, a restart forgets every conversation that has nothing left to answer."""
+    session_ttl_hours: NonNegativeFloat = 0
+    """Conversations idle for this long are deleted. 0 keeps them."""
+    telegram: dict[str, TelegramConfig] = Field(default_factory=dict)
+    """Telegram bots, by alias."""
+    discord: dict[str, DiscordConfig] = Field(default_factory=dict)
+    """Discord bots, by alias."""
+    slack: dict[str, SlackConfig] = Field(default_factory=dict)
+    """Slack bots, by alias."""
+
+
+class PeerGroup(Table):
+    """`[peer_groups.<name>]`: users who are admitted."""
+
+    channel: str
+    """A platform (`telegram`) or one bot (`telegram.main`)."""
+    external_peers: tuple[str, ...] = ()
+    """User ids, Telegram usernames, or `"*"` for everybody."""
+    agents: tuple[str, ...] = ()
+    """Admit only to bots of these agents. Empty is all."""
+    ignore: tuple[str, ...] = ()
+    """Users who are kept out, whatever else admits them."""

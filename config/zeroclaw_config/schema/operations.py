@@ -1,0 +1,51 @@
+"""Tables about running the daemon."""
+
+from typing import Literal
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, SecretStr
+
+from .base import Table
+
+
+class ReliabilityConfig(Table):
+    """`[reliability]`."""
+
+    provider_retries: NonNegativeInt = 2
+    """How often a passing failure is retried on one model before the next is tried."""
+    provider_backoff_ms: NonNegativeInt = 500
+    """The first wait before a retry. It doubles each time."""
+    channel_initial_backoff_secs: PositiveFloat = 2
+    """The first wait before a bot reconnects. It doubles each time."""
+    channel_max_backoff_secs: PositiveFloat = 60
+    """The longest wait before a bot reconnects."""
+    shutdown_grace_secs: NonNegativeFloat = 25
+    """How long live turns may go on after SIGTERM."""
+
+
+class GatewayConfig(Table):
+    """`[gateway]`: where `/health` and `/metrics` are served."""
+
+    host: str = "127.0.0.1"
+    """The address to listen on."""
+    port: int = Field(42617, ge=0, le=65535)
+    """The port to listen on. 0 picks a free one."""
+    allow_public_bind: bool = False
+    """Must be true for a `host` that is not loopback."""
+
+
+class StorageConfig(Table):
+    """`[storage]`."""
+
+    url: SecretStr | None = None
+    """`postgresql://…` or `sqlite:///…`. Unset, `zeroclaw-py.db` beside the config."""
+
+
+class LoggingConfig(Table):
+    """`[logging]`."""
+
+    level: Literal["debug", "info", "warning", "error"] = "info"
+    """The least severe lines that are written."""
+    format: Literal["text", "json"] = "text"
+    """Readable lines, or one JSON object a line."""
+    message_text: bool = False
+    """Also log what people and the model write."""

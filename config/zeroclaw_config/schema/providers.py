@@ -1,0 +1,93 @@
+"""`[providers]`: the models, and the services that transcribe voice notes."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field, PositiveFloat, PositiveInt, SecretStr
+
+from .base import HttpUrl, Table
+
+
+class ProviderConfig(Table):
+    """`[providers.models.<family>.<alias>]`: one endpoint and the model to ask there."""
+
+    model: str | None = None
+    """The model's id. Unset, the vendor's default model."""
+    api_key: SecretStr | None = None
+    """Unset, the vendor's usual environment variable."""
+    uri: HttpUrl | None = None
+    """The base address. Unset, the vendor's own."""
+    wire_api: Literal["chat_completions", "responses"] | None = None
+    """Which of OpenAI's two protocols to speak. Unset, the vendor's choice."""
+    kind: str | None = None
+    """Speak to this endpoint as to another family, such as `openai-compatible`."""
+    endpoint: str | None = None
+    """The region, for vendors that have several: `cn`, `intl`, `us`."""
+    resource: str | None = None
+    """Azure: the resource's name."""
+    deployment: str | None = None
+    """Azure: the deployment's name."""
+    api_version: str = "2024-08-01-preview"
+    """Azure: the API version."""
+    temperature: float | None = Field(None, ge=0, le=2)
+    """Sent only when set."""
+    max_tokens: PositiveInt | None = None
+    """The most tokens in one reply. Sent only when set, except to Anthropic, which needs a value."""
+    context_window: PositiveInt | None = None
+    """The model's input size in tokens. History is compacted before it is reached."""
+    streaming: bool = True
+    """When false, each reply is asked for whole."""
+    timeout_secs: PositiveFloat = 120
+    """The limit on a whole request that does not stream."""
+    idle_timeout_secs: PositiveFloat | None = None
+    """The longest silence in a stream. Unset, 90 for Anthropic and 300 for the rest."""
+    fallback_models: tuple[str, ...] = ()
+    """Other models at this endpoint, tried in order when this one fails."""
+    fallback: tuple[str, ...] = ()
+    """Other providers, as `<family>.<alias>`, tried after `fallback_models`."""
+    server_tools: tuple[str | dict[str, Any], ...] = ()
+    """Tools that the vendor runs itself: a name such as `web_search`, or a table sent as it is."""
+    extra_headers: dict[str, SecretStr] = Field(default_factory=dict)
+    """Headers added to every request."""
+    provider_extra: dict[str, Any] = Field(default_factory=dict)
+    """Merged into the top of every request body."""
+    chat_template_kwargs: dict[str, Any] = Field(default_factory=dict)
+    """Sent under this name to Chat Completions servers."""
+    vision: bool | None = None
+    """Whether the model can see images. Unset, the vendor's default."""
+    think: bool | None = None
+    """Switches reasoning on or off on Ollama and on servers that read `enable_thinking`."""
+    replay_assistant_reasoning: bool | None = None
+    """Whether Chat Completions requests carry past reasoning. Unset, the vendor's default."""
+    merge_system_into_user: bool = False
+    """Put the system prompt into the first user message."""
+    tls_ca_cert_path: Path | None = None
+    """A PEM file of certificate authorities to trust for this endpoint."""
+
+
+class TranscriptionConfig(Table):
+    """`[transcription]`: an OpenAI-compatible endpoint that turns voice notes into text."""
+
+    enabled: bool = False
+    """Whether voice notes are transcribed."""
+    api_key: SecretStr | None = None
+    """Sent as a Bearer token."""
+    api_url: HttpUrl = "https://api.groq.com/openai/v1/audio/transcriptions"
+    """The full address."""
+    model: str = "whisper-large-v3-turbo"
+    """The model's id."""
+    language: str | None = None
+    """An ISO 639-1 code. Unset, the model detects it."""
+    initial_prompt: str | None = None
+    """Text that primes the model's spelling."""
+    max_duration_secs: PositiveInt = 120
+    """Longer recordings are refused."""
+
+
+class ProvidersConfig(Table):
+    """`[providers]`."""
+
+    models: dict[str, dict[str, ProviderConfig]] = Field(default_factory=dict)
+    """By family, then alias."""
+    transcription: dict[str, dict[str, TranscriptionConfig]] = Field(default_factory=dict)
+    """By family, then alias, for agents that name a `transcription_provider`."""

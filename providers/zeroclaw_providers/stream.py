@@ -1,0 +1,133 @@
+"""The message stream: one request, read at the model's pace, whatever the reader's."""
+
+import asyncio
+import logging
+from collections import deque
+from collections.abc import Iterable
+from contextlib import aclosing
+from dataclasses import dataclass
+from typing import Self
+
+from .assembler import Assembler, Change, EventType
+from .errors import Failure, ProviderError
+from .messages import AssistantMessage, Request
+from .provider import Provider
+
+log = logging.getLogger(__name__)
+
+MERGE_SECS = 0.05
+
+
+@dataclass(frozen=True, slots=True)
+class MessageEvent:
+    type: EventType
+    partial: AssistantMessage
+    """The message as it stands when the event is read; at `done` or `error`, the final one."""
+    index: int = -1
+    """Which block of `partial.content` the event is about."""
+    delta: str = ""
+
+
+class MessageStream:
+    """Iterate it for events, or await `result()`. It never raises: a failure is its last event.
+
+    The request starts at once. Use it with `async with`, so that leaving early closes the request.
+    """
+
+    def __init__(self, provider: Provider, request: Request) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._assembler = Assembler(provider.origin(request))
+        self._unread = deque([Change("start")])
+        self._deltas: dict[int, Change] = {}  # by block: merged, and newer than all of `_unread`
+        self._hold_until = 0.0
+        self._timer: asyncio.TimerHandle | None = None
+        self._readable = asyncio.Event()
+        self._ended = asyncio.Event()
+        self._task = self._loop.create_task(self._read(provider, request))
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self.abort()
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> MessageEvent:
+        while not self._unread:
+            if self._assembler.finished:
+                raise StopAsyncIteration
+            if self._deltas and self._timer is None:
+                self._hold_until = self._loop.time() + MERGE_SECS
+                self._flush()
+            else:
+                self._readable.clear()
+                await self._readable.wait()
+        change = self._unread.popleft()
+        return MessageEvent(change.type, self._assembler.message, change.index, change.delta)
+
+    @property
+    def message(self) -> AssistantMessage:
+        """The message so far."""
+        return self._assembler.message
+
+    async def result(self) -> AssistantMessage:
+        """The final message, however the stream ends."""
+        await self._ended.wait()
+        return self._assembler.message
+
+    def abort(self) -> None:
+        """Close the request. The stream ends as `aborted`, unless it has already ended."""
+        if not self._assembler.finished:
+            self._task.cancel()
+            self._fail(None)
+
+    async def _read(self, provider: Provider, request: Request) -> None:
+        failure = None
+        try:
+            # After `Final` the reader has its answer, and the provider may take a moment to tidy up.
+            async with aclosing(provider.stream(request)) as events:
+                async for event in events:
+                    if not self._assembler.finished:
+                        self._queue(self._assembler.feed(event))
+            failure = Failure("retry", "the stream ended before the reply was complete")
+        except ProviderError as error:
+            failure = error.failure
+        except Exception as error:
+            log.exception("%s failed unexpectedly", type(provider).__name__)
+            failure = Failure("fatal", f"{type(error).__name__}: {error}")
+        finally:
+            self._fail(failure)
+
+    def _fail(self, failure: Failure | None) -> None:
+        if not self._assembler.finished:
+            self._queue(self._assembler.fail(failure))
+
+    def _queue(self, changes: Iterable[Change]) -> None:
+        for change in changes:
+            if not change.delta:
+                self._flush()
+                self._unread.append(change)
+                self._readable.set()
+            elif held := self._deltas.get(change.index):
+                self._deltas[change.index] = Change(change.type, change.index, held.delta + change.delta)
+            else:
+                self._deltas[change.index] = change
+                if self._loop.time() >= self._hold_until:
+                    self._readable.set()
+                elif self._timer is None:
+                    self._timer = self._loop.call_at(self._hold_until, self._release)
+        if self._assembler.finished:
+            self._ended.set()
+
+    def _release(self) -> None:
+        self._timer = None
+        self._readable.set()
+
+    def _flush(self) -> None:
+        self._unread.extend(self._deltas.values())
+        self._deltas.clear()
+        if self._timer is not None:
+            self._timer.cancel()
+            self._timer = None

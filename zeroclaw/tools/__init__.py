@@ -1,0 +1,1 @@
+"""What the agent can do, and the one check that every call passes first."""

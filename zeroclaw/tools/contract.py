@@ -1,0 +1,32 @@
+"""What a tool is, and what it is given."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+Arguments = dict[str, Any]
+
+
+class ToolError(Exception):
+    """A call that is refused or has failed. The message goes back to the model as the result."""
+
+
+@dataclass(frozen=True)
+class ToolContext:
+    """The turn that a call belongs to."""
+
+    workspace: Path
+    send_file: Callable[[Path], Awaitable[None]]
+    """Posts a file to the chat. Raises `ToolError` if the platform will not take it."""
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    description: str
+    parameters: dict[str, Any]
+    """A JSON Schema. Arguments are checked against it before `run` sees them."""
+    run: Callable[[Arguments, ToolContext], Awaitable[str]]
+    read_only: bool = False
+    """Whether it leaves everything as it was, and so may run under `readonly`."""
