@@ -19,8 +19,10 @@ from .messages import (
 )
 from .provider import Provider
 from .stream import MessageEvent, MessageStream
+from .vendors import VENDORS, Vendor
 
 __all__ = [
+    "VENDORS",
     "AssistantMessage",
     "Failure",
     "Final",
@@ -44,4 +46,5 @@ __all__ = [
     "ToolSpec",
     "Usage",
     "UserMessage",
+    "Vendor",
 ]
