@@ -1,0 +1,157 @@
+"""The contract that every platform's adapter keeps. An adapter only translates.
+
+Each writing method makes one attempt and raises a `ChannelError` if it fails. Waiting and retrying
+belong to the writer, so that it always sends the newest text.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import ClassVar, Generic, Literal, TypeVar
+
+from zeroclaw_config.schema.channels import ChannelConfig
+
+from .budget import Budget
+from .inbound import Attachment, Inbound, Listener, Place, Quote
+from .limits import Op, Rule
+from .markdown.dialect import Dialect, Page
+
+SettingsT = TypeVar("SettingsT", bound=ChannelConfig)
+
+Mark = Literal["seen", "done", "failed"]
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """One result of a health check."""
+
+    subject: str
+    fix: str | None = None
+    """None if all is well."""
+
+
+class NativeDraft(ABC):
+    """A platform's own way to show one growing page.
+
+    The writer calls `write` until `open` is false, and goes on with ordinary sends and edits from
+    `message_id` and `shown`. It does the same if `write` raises anything but `Wait`.
+    """
+
+    open = True
+    message_id: str | None = None
+    """Set once there is a real message."""
+    shown: Page | None = None
+    """What the draft shows, if that is known."""
+    refresh_secs: float | None = None
+    """`write` is called at least this often, even with nothing new."""
+
+    @abstractmethod
+    def next_op(self, page: Page, last: bool) -> Op | None:
+        """The call that `write` would make. None hands the page over to sends and edits at once."""
+
+    @abstractmethod
+    async def write(self, page: Page, last: bool) -> None:
+        """Make one call that moves the draft toward `page`. `last` means that the page is complete."""
+
+
+class Channel(ABC, Generic[SettingsT]):
+    RULES: ClassVar[Mapping[str, Rule]] = {}
+    """The platform's rate limits, by the names that `rate_limits` overrides."""
+    DUPLICATE_GUARD: ClassVar[Literal["nonce", "lookup", "none"]] = "none"
+    """How a doubtful send is settled: by sending the same nonce again, by `find`, or not at all."""
+    TYPING_SECS: ClassVar[float] = 4.5
+    """How often the typing indicator is renewed."""
+
+    def __init__(self, name: str, settings: SettingsT) -> None:
+        self.name = name
+        self.budget = Budget()
+        self.receiving = False
+        """Whether `listen` has a live connection."""
+        self.configure(settings)
+
+    def configure(self, settings: SettingsT) -> None:
+        """Apply settings that need no new connection."""
+        self.settings = settings
+        self.budget.set_rules(
+            {
+                name: replace(rule, rate=settings.rate_limits.get(name, rule.rate))
+                for name, rule in self.RULES.items()
+            }
+        )
+
+    @property
+    def supports_draft_updates(self) -> bool:
+        return self.settings.streaming == "partial"
+
+    @property
+    def supports_multi_message_streaming(self) -> bool:
+        return self.settings.streaming == "multi_message"
+
+    # Receiving
+
+    @abstractmethod
+    async def login(self) -> str:
+        """Check the tokens, and return the id of the bot's account. Writing works from then on."""
+
+    @abstractmethod
+    async def listen(self, listener: Listener) -> None:
+        """Deliver events, those that were missed first, until cancelled or the connection fails.
+
+        May be called again after it raises. `Fatal` means that the operator must act.
+        """
+
+    @abstractmethod
+    async def download(self, attachment: Attachment, max_bytes: int) -> bytes:
+        """The file's content. Raises `TooLong` past `max_bytes`."""
+
+    async def earlier(self, message: Inbound) -> Sequence[Quote]:
+        """What was said in the thread before `message`, oldest first."""
+        return ()
+
+    async def diagnose(self) -> Sequence[Finding]:
+        """Check the bot's set-up on the platform, after `login`."""
+        return ()
+
+    @abstractmethod
+    async def aclose(self) -> None:
+        """Release connections."""
+
+    # Writing
+
+    @abstractmethod
+    def dialect(self, place: Place) -> Dialect:
+        """How pages for `place` are measured and spelled."""
+
+    @abstractmethod
+    async def send(self, place: Place, page: Page, nonce: str) -> str:
+        """Post a message and return its id. `nonce` has at most 25 characters and outlives a restart."""
+
+    @abstractmethod
+    async def edit(self, place: Place, message_id: str, page: Page) -> None:
+        """Make the message show `page`, and no buttons but the page's."""
+
+    @abstractmethod
+    async def delete(self, place: Place, message_id: str) -> None:
+        """Remove one of the bot's messages."""
+
+    @abstractmethod
+    async def send_file(self, place: Place, path: Path) -> None:
+        """Post a file."""
+
+    async def find(self, place: Place, nonce: str) -> str | None:
+        """The id of the message that was sent with `nonce`, where `DUPLICATE_GUARD` is `lookup`."""
+        return None
+
+    def native_draft(self, place: Place, nonce: str, asker: str | None) -> NativeDraft | None:
+        """A draft for one page, if the platform's own streaming is switched on and works in `place`."""
+        return None
+
+    async def start_typing(self, place: Place) -> None:  # noqa: B027 (optional to override)
+        """Show that a reply is coming."""
+
+    async def stop_typing(self, place: Place) -> None:  # noqa: B027
+        """Clear the indicator, on platforms where a message does not."""
+
+    async def react(self, place: Place, message_id: str, mark: Mark) -> None:  # noqa: B027
+        """Mark a person's message. `done` and `failed` replace `seen`."""

@@ -1,0 +1,1 @@
+"""The Discord adapter. Importing the package alone loads no SDK."""

@@ -1,0 +1,32 @@
+"""Discord's Markdown. Pings are switched off on each call, not here."""
+
+import re
+
+from ..markdown.dialect import Dialect, PlainDialect
+from ..markdown.respell import MarkdownDialect, escape
+
+MAX_LENGTH = 2000
+_TAG = re.compile(r"<(?=[@#]|a?:\w+:|t:\d)")  # mentions, custom emoji and timestamps
+
+
+class DiscordDialect(MarkdownDialect):
+    capacity = MAX_LENGTH
+
+    @property
+    def plain(self) -> Dialect:
+        return PlainDialect(MAX_LENGTH, protect=self.prose)
+
+    def measure(self, text: str) -> int:
+        return len(text)
+
+    def prose(self, text: str) -> str:
+        return _TAG.sub(r"\\<", escape(text))
+
+    def code(self, text: str) -> str:
+        return text
+
+    def link(self, label: str, url: str) -> str:
+        return f"[{label}](<{url.replace('>', '%3E')}>)"
+
+    def aside(self, body: str) -> str:
+        return f"-# {body.strip()}"

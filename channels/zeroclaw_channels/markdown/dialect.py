@@ -1,0 +1,89 @@
+"""How one platform measures and spells styled lines."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from ..reply import Button
+from .lines import Line, Span, blocks
+
+
+@dataclass(frozen=True, slots=True)
+class Entity:
+    """Formatting that travels beside the text. Positions are in the platform's own unit."""
+
+    type: str
+    offset: int
+    length: int
+    url: str | None = None
+    language: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Page:
+    """One message, ready to send. Equal pages look the same on screen."""
+
+    text: str
+    entities: tuple[Entity, ...] = ()
+    plain: bool = False
+    """The text is not markup."""
+    buttons: tuple[Button, ...] = ()
+    lines: tuple[Line, ...] = field(default=(), compare=False, repr=False)
+
+
+class Dialect(ABC):
+    capacity: int
+    """No page holds more characters than this."""
+    append_only = False
+    """Text cannot be taken back, so what is unfinished is held back rather than healed."""
+
+    @property
+    @abstractmethod
+    def plain(self) -> "Dialect":
+        """The fallback for when the platform refuses this one's markup."""
+
+    @abstractmethod
+    def weigh(self, line: Line, first: bool) -> tuple[float, ...]:
+        """The share of each of a page's limits that `line` takes at most. `first` means on its page."""
+
+    @abstractmethod
+    def spell(self, lines: Sequence[Line]) -> Page:
+        """The page that shows `lines`."""
+
+
+def separator(line: Line) -> str:
+    return "\n\n" if line.gap else "\n"
+
+
+def bullet(line: Line) -> str:
+    """The indent and list marker, for platforms that have no lists of their own."""
+    marker = line.marker.replace("-", "◦" if line.indent else "•")
+    return "  " * line.indent + (f"{marker} " if marker else "")
+
+
+def unstyled(span: Span) -> str:
+    return f"{span.text} ({span.url})" if span.url else span.text
+
+
+class PlainDialect(Dialect):
+    """No markup at all. `protect` keeps the text from being read as anything else."""
+
+    def __init__(
+        self, capacity: int, measure: Callable[[str], int] = len, protect: Callable[[str], str] = str
+    ) -> None:
+        self.capacity, self._measure, self._protect = capacity, measure, protect
+
+    @property
+    def plain(self) -> Dialect:
+        return self
+
+    def weigh(self, line: Line, first: bool) -> tuple[float, ...]:
+        return (self._measure(self._spell(line)) / self.capacity,)
+
+    def spell(self, lines: Sequence[Line]) -> Page:
+        text = "".join(self._spell(line) for block in blocks(lines) for line in block)
+        return Page(text.lstrip("\n").rstrip(), plain=True, lines=tuple(lines))
+
+    def _spell(self, line: Line) -> str:
+        prefix = "" if line.code is not None else ("│ " if line.quoted else "") + bullet(line)
+        return separator(line) + self._protect(prefix + "".join(map(unstyled, line.spans)))

@@ -1,0 +1,100 @@
+"""Packs lines into pages.
+
+Where a page ends depends only on the text before that point, so text that a reader has seen stays in
+its message. That is why a nearly full page ends at the next paragraph, rather than looking back for one.
+"""
+
+import bisect
+import operator
+from collections import deque
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import regex
+
+from .dialect import Dialect, Page
+from .lines import Line
+
+FULL_AT_PARAGRAPH, FULL_AT_LINE = 0.9, 0.95
+_LONGEST_WORD = 400
+_LAST_WORD = regex.compile(
+    r"(?r)[^\s\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Extended_Pictographic}\u3000-\u303f\uff00-\uffef]*"
+)
+_CHARACTER = regex.compile(r"\X")
+
+
+@dataclass(frozen=True, slots=True)
+class Format:
+    dialect: Dialect
+    room: float = 1.0
+    """The share of the dialect's limits that may be used."""
+
+
+@dataclass(frozen=True, slots=True)
+class Sheet:
+    """Sealed pages, and the lines of the page after them."""
+
+    sealed: tuple[Page, ...] = ()
+    lines: tuple[Line, ...] = ()
+    load: tuple[float, ...] = ()
+
+
+class Packer:
+    def __init__(self, format_of: Callable[[int], Format], by_paragraph: bool) -> None:
+        self._format_of, self._by_paragraph = format_of, by_paragraph
+
+    def add(self, sheet: Sheet, lines: Iterable[Line]) -> Sheet:
+        queue = deque(lines)
+        while queue:
+            line = queue.popleft()
+            if not sheet.lines and line.blank:
+                continue
+            if sheet.lines and self._ends_before(sheet, line):
+                sheet = self.seal(sheet)
+            if (fuller := self._with(sheet, line)) is None:
+                # A line of code is cut only if no page could hold it.
+                length = 0 if sheet.lines and line.code is not None else self._cut(sheet, line)
+                if length:
+                    sheet = Sheet(sheet.sealed, (*sheet.lines, line.head(length)))
+                fuller = self.seal(sheet)
+                queue.appendleft(line.tail(length) if length else line)
+            sheet = fuller
+        return sheet
+
+    def seal(self, sheet: Sheet) -> Sheet:
+        page = self._format_of(len(sheet.sealed)).dialect.spell(sheet.lines)
+        return Sheet((*sheet.sealed, page) if page.text else sheet.sealed)
+
+    def _ends_before(self, sheet: Sheet, line: Line) -> bool:
+        if sheet.lines[-1].heading:
+            return False
+        if self._by_paragraph and line.gap and not line.indent:
+            return True
+        fill = max(sheet.load) / self._format_of(len(sheet.sealed)).room
+        return fill >= (FULL_AT_PARAGRAPH if line.gap else FULL_AT_LINE)
+
+    def _with(self, sheet: Sheet, line: Line) -> Sheet | None:
+        """The sheet with `line` added, if it fits."""
+        form = self._format_of(len(sheet.sealed))
+        if sum(len(span.text) for span in line.spans) > form.dialect.capacity:
+            return None
+        weight = form.dialect.weigh(line, not sheet.lines)
+        load = tuple(map(operator.add, sheet.load, weight)) if sheet.lines else weight
+        return Sheet(sheet.sealed, (*sheet.lines, line), load) if max(load) <= form.room else None
+
+    def _cut(self, sheet: Sheet, line: Line) -> int:
+        """How much of `line` ends this page: up to a word, else a character, and something if it is alone."""
+        text = line.text[: self._format_of(len(sheet.sealed)).dialect.capacity + 1]
+        start = line.head(len(text))
+
+        def overflows(length: int) -> bool:
+            return self._with(sheet, start.head(length)) is None
+
+        length = bisect.bisect_left(range(1, len(text)), True, key=overflows)
+        word = _LAST_WORD.match(text, max(0, length - _LONGEST_WORD), length + 1)
+        if word and len(word.group()) <= _LONGEST_WORD and (word.start() or sheet.lines):
+            length = min(length, word.start())
+        whole = [match.start() for match in _CHARACTER.finditer(text, 0, length + 1)]
+        # A shorter piece can need more escaping than a longer one, so each candidate is weighed.
+        fitting = next((n for n in reversed(whole) if n and not overflows(n)), 0)
+        return fitting if sheet.lines else fitting or max(length, 1)

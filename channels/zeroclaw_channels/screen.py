@@ -1,0 +1,94 @@
+"""One reply's messages as the writer believes them to be, and the next call to make. Pure."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from .channel import NativeDraft
+from .ledger import Entry, Ledger
+from .limits import Op
+from .markdown.dialect import Page
+
+MOST_LOSSES = 3
+"""When drafts keep being deleted, only complete pages are sent; at twice this, none."""
+
+
+@dataclass(slots=True)
+class Slot:
+    """The message that shows one page."""
+
+    serial: int
+    message_id: str | None = None
+    shown: Page | None = None
+    """None if that is not known."""
+    doubts: int = 0
+    """Sends that may have arrived."""
+    native: NativeDraft | None = None
+    fresh: bool = True
+    """No call has been made for it."""
+    written_at: float = float("-inf")
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    op: Op
+    index: int
+    page: Page | None = None
+    complete: bool = True
+    """The page will not grow any more."""
+
+
+class Screen:
+    def __init__(self, ledger: Ledger, resumed: bool, guarded: bool) -> None:
+        """`guarded` says whether the platform can tell a second copy of a doubtful send from the first."""
+        self._ledger, self._guarded = ledger, guarded
+        self.place = ledger.place
+        self.slots = [
+            Slot(e.serial, e.message_id, doubts=int(resumed and not e.message_id), fresh=not resumed)
+            for e in ledger.entries
+        ]
+        self.losses = 0
+
+    @property
+    def ledger(self) -> Ledger:
+        entries = tuple(Entry(slot.serial, slot.message_id) for slot in self.slots)
+        return replace(self._ledger, place=self.place, entries=entries)
+
+    def add_slot(self) -> Slot:
+        self.slots.append(Slot(self._ledger.next_serial))
+        self._ledger = replace(self._ledger, next_serial=self._ledger.next_serial + 1)
+        return self.slots[-1]
+
+    def next_step(self, pages: Sequence[Page], finished: bool, now: float) -> Step | None:
+        """The first difference between the screen and `pages`, from the top."""
+        for index, page in enumerate(pages):
+            complete = finished or index < len(pages) - 1
+            if index == len(self.slots):
+                self.add_slot()
+            if op := self._op_for(self.slots[index], page, complete, now):
+                return Step(op, index, page, complete)
+        # While a replaced attempt is being written again, its first message waits for the new text.
+        for index in reversed(range(len(pages) if finished else max(len(pages), 1), len(self.slots))):
+            slot = self.slots[index]
+            if slot.message_id or (slot.doubts and self._guarded):
+                return Step(Op.DELETE, index)
+            del self.slots[index]
+        return None
+
+    def _op_for(self, slot: Slot, page: Page, complete: bool, now: float) -> Op | None:
+        if native := slot.native:
+            expiring = native.refresh_secs is not None and now >= slot.written_at + native.refresh_secs
+            if native.open and native.shown == page and not complete and not expiring:
+                return None
+            if native.open and (op := native.next_op(page, complete)):
+                return op
+            slot.shown, slot.native = native.shown if native.message_id else None, None
+        if slot.shown == page:
+            return None
+        if slot.message_id:
+            return Op.EDIT
+        # Without a guard, each doubtful send may be a copy on screen. After the second, the page is
+        # sent once more at most, when it is complete.
+        doubts = 0 if self._guarded else slot.doubts
+        if doubts > 2 or (not complete and (doubts == 2 or self.losses >= MOST_LOSSES)):
+            return None
+        return Op.SEND

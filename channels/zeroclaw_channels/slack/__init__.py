@@ -1,0 +1,1 @@
+"""The Slack adapter. Importing the package alone loads no SDK."""

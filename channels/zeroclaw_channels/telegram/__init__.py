@@ -1,0 +1,1 @@
+"""The Telegram adapter. Importing the package alone loads no SDK."""

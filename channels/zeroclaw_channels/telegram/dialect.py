@@ -1,0 +1,99 @@
+"""Telegram: plain text with entities beside it, so there is no markup to get wrong."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from ..markdown.dialect import Dialect, Entity, Page, PlainDialect, bullet, separator
+from ..markdown.lines import Line, Span, Style, blocks
+
+MAX_LENGTH = 4096
+MAX_ENTITIES = 100
+"""Past this, Telegram drops the formatting without an error."""
+MAX_URL_BYTES = 4096
+"""In all of a message's links. The real limit is unpublished."""
+
+_USERNAME = re.compile(r"((?<![\w/])@[A-Za-z]\w{2,})")
+_ENTITY_TYPES = {Style.BOLD: "bold", Style.ITALIC: "italic", Style.STRIKE: "strikethrough"}
+
+
+def utf16_length(text: str) -> int:
+    return len(text) if text.isascii() else len(text.encode("utf-16-le")) // 2
+
+
+class TelegramDialect(Dialect):
+    capacity = MAX_LENGTH
+
+    @property
+    def plain(self) -> Dialect:
+        return PlainDialect(MAX_LENGTH, utf16_length, lambda text: _USERNAME.sub(_unlinked, text))
+
+    def weigh(self, line: Line, first: bool) -> tuple[float, ...]:
+        text, entities = _code([line]) if line.code is not None else _prose(line)
+        count = 0 if line.continues and not first else len(entities) + line.quoted
+        urls = sum(len(entity.url.encode()) for entity in entities if entity.url)
+        return utf16_length(separator(line) + text) / MAX_LENGTH, count / MAX_ENTITIES, urls / MAX_URL_BYTES
+
+    def spell(self, lines: Sequence[Line]) -> Page:
+        pieces: list[str] = []
+        entities: list[Entity] = []
+        end, quote = 0, None  # `quote` is the index of the entity that the previous line is part of
+        for block in blocks(lines):
+            line = block[0]
+            lead = separator(line) if pieces else ""
+            text, inner = _code(block) if line.code is not None else _prose(line if pieces else _flush(line))
+            start, end = end + len(lead), end + len(lead) + utf16_length(text)
+            pieces += [lead, text]
+            kind = "expandable_blockquote" if line.aside else "blockquote"
+            if not line.quoted or line.code is not None:
+                quote = None
+            elif quote is not None and entities[quote].type == kind:
+                entities[quote] = replace(entities[quote], length=end - entities[quote].offset)
+            else:
+                quote = len(entities)
+                entities.append(Entity(kind, start, end - start))
+            entities += (replace(entity, offset=start + entity.offset) for entity in inner)
+        return Page("".join(pieces), tuple(entities), lines=tuple(lines))
+
+
+def _unlinked(username: re.Match[str]) -> str:
+    return f"@\u2060{username.group()[1:]}"
+
+
+def _flush(line: Line) -> Line:
+    """Telegram trims the start of a message, which would shift every entity."""
+    return replace(line.tail(len(line.text) - len(line.text.lstrip())), marker=line.marker)
+
+
+def _code(lines: Sequence[Line]) -> tuple[str, list[Entity]]:
+    text = "\n".join(line.text for line in lines).rstrip()
+    return text, [Entity("pre", 0, utf16_length(text), language=lines[0].code or None)]
+
+
+def _prose(line: Line) -> tuple[str, list[Entity]]:
+    if (whole := line.text) != whole.rstrip():
+        line = line.head(len(whole.rstrip()))
+    text, entities = bullet(line), []
+    offset = len(text)
+    for span in _disarmed(line.spans):
+        length = utf16_length(span.text)
+        style = span.style | Style.BOLD if line.heading else span.style
+        if span.url:
+            entities.append(Entity("text_link", offset, length, url=span.url))
+        if Style.CODE in style and not span.url:  # code cannot overlap another entity
+            entities.append(Entity("code", offset, length))
+        elif style and span.text.strip():
+            entities += (Entity(name, offset, length) for s, name in _ENTITY_TYPES.items() if s in style)
+        text += span.text
+        offset += length
+    return text.rstrip(), entities
+
+
+def _disarmed(spans: Sequence[Span]) -> Iterator[Span]:
+    """Telegram turns a bare @username into a mention, except in code or a link."""
+    for span in spans:
+        if "@" not in span.text or span.url or Style.CODE in span.style:
+            yield from [span] if span.text else []
+        else:
+            pieces = enumerate(_USERNAME.split(span.text))
+            yield from (Span(piece, Style.CODE if n % 2 else span.style) for n, piece in pieces if piece)
