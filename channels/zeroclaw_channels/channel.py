@@ -147,11 +147,11 @@ class Channel(ABC, Generic[SettingsT]):
         """A draft for one page, if the platform's own streaming is switched on and works in `place`."""
         return None
 
-    async def start_typing(self, place: Place) -> None:  # noqa: B027 (optional to override)
+    async def start_typing(self, place: Place) -> None:
         """Show that a reply is coming."""
 
-    async def stop_typing(self, place: Place) -> None:  # noqa: B027
+    async def stop_typing(self, place: Place) -> None:
         """Clear the indicator, on platforms where a message does not."""
 
-    async def react(self, place: Place, message_id: str, mark: Mark) -> None:  # noqa: B027
+    async def react(self, place: Place, message_id: str, mark: Mark) -> None:
         """Mark a person's message. `done` and `failed` replace `seen`."""

@@ -62,7 +62,7 @@ class Meter:
     eases_at: float = 0.0
 
     def ready_at(self, rank: Rank) -> float:
-        slack = (self.burst - 1) * self.gap - JITTER_SECS
+        slack = (self.burst - 1) * self.gap - min(JITTER_SECS, self.burst * self.gap / 4)
         if rank is not Rank.URGENT:
             # On a small burst, keep one call in hand; on a large one, a share of it.
             kept = self.gap if self.burst <= 3 else max(self.gap, slack * rank.value)
