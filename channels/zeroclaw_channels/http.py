@@ -1,0 +1,79 @@
+"""The HTTP plumbing that adapters share. A URL may hold a token, so no message here names one."""
+
+import asyncio
+from collections.abc import Mapping
+from typing import Any
+
+import aiohttp
+
+from .outcomes import Fatal, TooLong, Unavailable, Uncertain
+
+MOST_CONNECTIONS = 128
+KEEPALIVE_SECS = 50.0
+"""Under the minute after which servers commonly drop an idle connection."""
+CALL_TIMEOUT = aiohttp.ClientTimeout(total=15, connect=10)
+TRANSFER_TIMEOUT = aiohttp.ClientTimeout(total=180, connect=10, sock_read=60)
+
+NETWORK_ERRORS = (aiohttp.ClientError, OSError)
+"""What a request raises when the network or the proxy fails. `TimeoutError` is an `OSError`."""
+
+
+class _ProxyFailed(aiohttp.ClientConnectionError):
+    pass
+
+
+def open_session(proxy_url: str | None) -> aiohttp.ClientSession:
+    """A session that reaches out directly, or through an HTTP or SOCKS5 proxy."""
+    pool: dict[str, Any] = {"limit": MOST_CONNECTIONS, "keepalive_timeout": KEEPALIVE_SECS}
+    if not proxy_url:
+        connector = aiohttp.TCPConnector(ttl_dns_cache=300, **pool)
+        return aiohttp.ClientSession(connector=connector, timeout=CALL_TIMEOUT)
+
+    from aiohttp_socks import ProxyConnectionError, ProxyConnector, ProxyError, ProxyTimeoutError
+
+    async def as_client_errors(
+        request: aiohttp.ClientRequest, handler: aiohttp.ClientHandlerType
+    ) -> aiohttp.ClientResponse:
+        try:
+            return await handler(request)
+        except (ProxyError, ProxyConnectionError, ProxyTimeoutError, asyncio.IncompleteReadError) as error:
+            raise _ProxyFailed(str(error)) from None
+
+    # The proxy resolves names under either spelling, but the library knows only one.
+    connector = ProxyConnector.from_url(proxy_url.replace("socks5h://", "socks5://", 1), **pool)
+    return aiohttp.ClientSession(connector=connector, timeout=CALL_TIMEOUT, middlewares=[as_client_errors])
+
+
+async def fetch(
+    session: aiohttp.ClientSession, url: str, max_bytes: int, headers: Mapping[str, str] | None = None
+) -> bytes:
+    """Download a file. Raises `TooLong` past `max_bytes`, `Unavailable` or `Fatal`."""
+    too_long = TooLong(f"the file is larger than {max_bytes:,} bytes")
+    try:
+        async with session.get(url, headers=headers, timeout=TRANSFER_TIMEOUT) as response:
+            if response.status != 200:
+                passing = response.status >= 500 or response.status == 429
+                raise (Unavailable if passing else Fatal)(f"the download failed with HTTP {response.status}")
+            if (response.content_length or 0) > max_bytes:
+                raise too_long
+            content = bytearray()
+            async for chunk in response.content.iter_any():
+                content += chunk
+                if len(content) > max_bytes:
+                    raise too_long
+            return bytes(content)
+    except NETWORK_ERRORS as error:
+        raise network_failure(error) from None
+
+
+def network_failure(error: BaseException) -> Unavailable:
+    """`Unavailable` if the request never left, and `Uncertain` if it may have arrived."""
+    if isinstance(error, aiohttp.ClientConnectorError):
+        return Unavailable(f"cannot connect: {error.os_error.strerror or type(error).__name__}")
+    if isinstance(error, aiohttp.ConnectionTimeoutError):
+        return Unavailable("cannot connect: timed out")
+    if isinstance(error, _ProxyFailed):
+        return Unavailable(f"cannot connect through the proxy: {error}")
+    if isinstance(error, TimeoutError):
+        return Uncertain("no answer in time")
+    return Uncertain(f"the connection was lost ({type(error).__name__})")
