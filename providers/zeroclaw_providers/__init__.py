@@ -2,6 +2,7 @@
 
 from .errors import Failure, ProviderError
 from .events import Final, StreamChunk, StreamEvent, TextDelta, ToolCallDelta
+from .factory import create_provider
 from .messages import (
     AssistantMessage,
     Image,
@@ -47,4 +48,5 @@ __all__ = [
     "Usage",
     "UserMessage",
     "Vendor",
+    "create_provider",
 ]

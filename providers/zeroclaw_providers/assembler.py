@@ -49,6 +49,10 @@ class Change:
     delta: str = ""
 
 
+def reply_too_long() -> ProviderError:
+    return ProviderError("fatal", f"the reply is longer than {MAX_REPLY_CHARS:,} characters")
+
+
 class Assembler:
     def __init__(self, origin: str = "") -> None:
         self._head = AssistantMessage(origin=origin)
@@ -156,4 +160,4 @@ class Assembler:
     def _count(self, text: str) -> None:
         self._size += len(text)
         if self._size > MAX_REPLY_CHARS:
-            raise ProviderError("fatal", f"the reply is longer than {MAX_REPLY_CHARS:,} characters")
+            raise reply_too_long()

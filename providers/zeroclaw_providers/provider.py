@@ -14,6 +14,9 @@ class Provider(ABC):
     supports_streaming_tool_events: bool = False
     """Whether calls arrive during the stream, and not only at its end."""
     supports_images: bool = True
+    """When false, a short note takes each image's place in the request."""
+    context_window: int | None = None
+    """The model's input size in tokens, where it is known."""
 
     @abstractmethod
     async def chat(self, request: Request) -> Sequence[StreamEvent]:
@@ -27,6 +30,10 @@ class Provider(ABC):
     def origin(self, request: Request) -> str:
         """Names whoever will answer `request`, so that replay data goes back only there."""
         return f"{type(self).__name__}/{request.model or ''}"
+
+    async def list_models(self) -> list[str]:
+        """The ids of the models on offer. Raises `ProviderError` if the server will not say."""
+        return []
 
     async def aclose(self) -> None:  # noqa: B027 (optional to override)
         """Release connections."""

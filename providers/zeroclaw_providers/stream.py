@@ -3,13 +3,14 @@
 import asyncio
 import logging
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import AsyncGenerator, Iterable
 from contextlib import aclosing
 from dataclasses import dataclass
 from typing import Self
 
 from .assembler import Assembler, Change, EventType
 from .errors import Failure, ProviderError
+from .events import StreamEvent
 from .messages import AssistantMessage, Request
 from .provider import Provider
 
@@ -26,6 +27,11 @@ class MessageEvent:
     index: int = -1
     """Which block of `partial.content` the event is about."""
     delta: str = ""
+
+
+def _events(provider: Provider, request: Request) -> AsyncGenerator[StreamEvent]:
+    """The base class's `stream` goes through `chat`."""
+    return provider.stream(request) if provider.supports_streaming else Provider.stream(provider, request)
 
 
 class MessageStream:
@@ -87,7 +93,7 @@ class MessageStream:
         failure = None
         try:
             # After `Final` the reader has its answer, and the provider may take a moment to tidy up.
-            async with aclosing(provider.stream(request)) as events:
+            async with aclosing(_events(provider, request)) as events:
                 async for event in events:
                     if not self._assembler.finished:
                         self._queue(self._assembler.feed(event))

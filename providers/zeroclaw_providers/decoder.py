@@ -1,0 +1,153 @@
+"""From a response's bytes to stream events. No I/O and no clock, so it runs on recordings.
+
+bytes ─▶ framing ─▶ JSON ─▶ the protocol's `decode` ─▶ whole characters ─▶ markup filter ─▶ events
+"""
+
+import json
+import secrets
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from typing import Any, ClassVar
+
+import pydantic_core
+
+from .diagnosis import stream_error
+from .errors import ProviderError
+from .events import Final, StreamChunk, StreamEvent, TextDelta
+from .framing import Lines, ServerSentEvents
+from .markup import MarkupFilter
+from .messages import AssistantMessage, Replay, Request, Usage
+from .surrogates import Joiner
+
+Json = dict[str, Any]
+
+_MALFORMED = (ValueError, TypeError, LookupError, AttributeError, RecursionError)
+
+
+def text(delta: str, block: str | None = None, replay: Replay | None = None) -> TextDelta:
+    return TextDelta(StreamChunk(_string(delta)), block, replay)
+
+
+def thought(delta: str, block: str | None = None, replay: Replay | None = None) -> TextDelta:
+    return TextDelta(StreamChunk("", _string(delta)), block, replay)
+
+
+def spelled(arguments: object) -> str:
+    """A call's arguments as JSON text, whether they came as that or as an object."""
+    if arguments is None or isinstance(arguments, str):
+        return arguments or ""
+    return json.dumps(arguments, ensure_ascii=False)
+
+
+def usage(prompt: int | None, output: int | None, read: int | None = 0, written: int | None = 0) -> Usage:
+    """For the protocols whose count of the prompt includes what was cached."""
+    read, written = int(read or 0), int(written or 0)
+    return Usage(max(int(prompt or 0) - read - written, 0), int(output or 0), read, written)
+
+
+def _string(value: object) -> str:
+    if not isinstance(value, str):
+        raise TypeError(f"expected text, got {type(value).__name__}")
+    return value
+
+
+class Decoder(ABC):
+    """Reads one response. A protocol supplies `decode`, and ignores what it does not know."""
+
+    framing: ClassVar[type[Lines]] = ServerSentEvents
+    sentinel: ClassVar[bytes | None] = None
+    """A terminal marker that is not JSON."""
+
+    def __init__(self, request: Request) -> None:
+        self.finished = False
+        self.may_end = False
+        """The reply is whole, even if the body should now end without its marker."""
+        self.tools = {tool.name for tool in request.tools}
+        self._ids = {c.id for m in request.messages if isinstance(m, AssistantMessage) for c in m.calls}
+        self._frames = self.framing()
+        self._joiner: Joiner | None = None
+        self._filter = MarkupFilter(self.tools)
+        self._block: str | None = None
+
+    @abstractmethod
+    def decode(self, event: Json) -> Iterable[StreamEvent]:
+        """What one event of the stream means."""
+
+    def decode_whole(self, response: Json) -> Iterable[StreamEvent]:
+        """What a response that was not streamed means."""
+        return self.decode(response)
+
+    def conclude(self) -> Iterable[StreamEvent]:
+        """The last events, at the sentinel or at an end that `may_end` allows."""
+        return ()
+
+    def call_id(self, given: object) -> str:
+        """The server's id for a new call, unless it gave none or has used that one before."""
+        id = (
+            given if given and isinstance(given, str) and given not in self._ids else secrets.token_hex(5)[:9]
+        )
+        self._ids.add(id)
+        return id
+
+    def feed(self, chunk: bytes) -> Iterator[StreamEvent]:
+        """The events that `chunk` completes, up to `Final`. An empty chunk is the end of the body."""
+        try:
+            for payload in self._frames.feed(chunk):
+                events = self.conclude() if payload == self.sentinel else self.decode(self._parse(payload))
+                yield from self._clean(events)
+                if self.finished:
+                    return
+        except _MALFORMED as error:
+            if chunk:  # else it was only cut short
+                raise ProviderError("retry", "the server sent a reply that could not be read") from error
+        if not chunk:
+            yield from self._end()
+
+    def whole(self, body: bytes) -> Iterator[StreamEvent]:
+        try:
+            yield from self._clean(self.decode_whole(self._parse(body)))
+        except _MALFORMED as error:
+            raise ProviderError("retry", "the server sent a reply that could not be read") from error
+        yield from self._end()
+
+    def _end(self) -> Iterator[StreamEvent]:
+        if self.may_end and not self.finished:
+            yield from self._clean(self.conclude())
+        if not self.finished:
+            raise ProviderError("retry", "the stream ended before the reply was complete")
+
+    def _parse(self, payload: bytes) -> Json:
+        try:
+            event: Json = pydantic_core.from_json(payload)
+        except ValueError:  # the quick parser refuses surrogates, which are rare
+            event = json.loads(payload.decode("utf-8-sig", "replace"), strict=False)
+            self._joiner = self._joiner or Joiner()
+        if event.get("error"):
+            raise stream_error(event["error"])
+        return event
+
+    def _clean(self, events: Iterable[StreamEvent]) -> Iterator[StreamEvent]:
+        for event in events:
+            if self._joiner:
+                event = self._joiner.feed(event)
+            if isinstance(event, TextDelta) and event.chunk.delta:
+                if event.block != self._block:
+                    yield from self._flush()
+                    self._block = event.block
+                if self._filter.passes(event.chunk.delta):
+                    yield event
+                    continue
+                yield from self._deltas(self._filter.feed(event.chunk.delta))
+                if event.replay:
+                    yield text("", event.block, event.replay)
+                continue
+            if not isinstance(event, TextDelta | Usage):
+                yield from self._flush()
+            self.finished = isinstance(event, Final)
+            yield event
+
+    def _flush(self) -> Iterator[TextDelta]:
+        return self._deltas(self._filter.feed("", more=False))
+
+    def _deltas(self, chunks: list[StreamChunk]) -> Iterator[TextDelta]:
+        return (TextDelta(chunk, self._block) for chunk in chunks)

@@ -1,0 +1,66 @@
+"""Cuts a response body into payloads, wherever the network happened to split it.
+
+This works on bytes: text splitters also break at U+2028, which JSON may hold unescaped.
+"""
+
+from codecs import BOM_UTF8
+
+from .errors import ProviderError
+
+MAX_EVENT_BYTES = 16 << 20
+
+
+def check_size(size: int) -> None:
+    if size > MAX_EVENT_BYTES:
+        raise ProviderError("fatal", f"the server sent more than {MAX_EVENT_BYTES >> 20} MiB in one piece")
+
+
+class Lines:
+    """Lines that end in LF, CRLF or CR. An empty chunk is the end of the body."""
+
+    def __init__(self) -> None:
+        self._rest = bytearray()
+        self._after_cr = False
+        self._first = True
+
+    def feed(self, chunk: bytes) -> list[bytes]:
+        if not chunk:
+            chunk = b"\r\r"
+        elif self._after_cr and chunk[0] == 10:
+            chunk = chunk[1:]
+        self._after_cr = chunk.endswith(b"\r")
+        lines = chunk.splitlines()
+        unfinished = lines.pop() if chunk and chunk[-1] not in b"\r\n" else b""
+        if lines and (self._rest or self._first):
+            lines[0] = (bytes(self._rest) + lines[0]).removeprefix(BOM_UTF8)
+            self._rest.clear()
+            self._first = False
+        if unfinished:
+            self._rest += unfinished
+            check_size(len(self._rest))
+        return lines
+
+
+class JsonLines(Lines):
+    def feed(self, chunk: bytes) -> list[bytes]:
+        return [line for line in super().feed(chunk) if line.strip()]
+
+
+class ServerSentEvents(Lines):
+    """The data of each event. Every protocol repeats an event's name inside its data."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._data = bytearray()
+
+    def feed(self, chunk: bytes) -> list[bytes]:
+        payloads = []
+        for line in super().feed(chunk):
+            if line.startswith(b"data:"):
+                self._data += line[5:] + b"\n"
+                check_size(len(self._data))
+            elif not line and self._data:
+                if payload := bytes(self._data).strip():
+                    payloads.append(payload)
+                self._data.clear()
+        return payloads

@@ -1,0 +1,43 @@
+"""What OpenAI's two protocols share."""
+
+from collections.abc import Collection
+
+import httpx2
+import openai
+
+from zeroclaw_config.schema.providers import ProviderConfig
+
+from ..endpoint import Endpoint
+from ..messages import Image, Request
+from ..remote import RemoteProvider
+
+# "Unsupported value: 'none' is not supported with the 'gpt-6.1-sol' model."
+EFFORT_REFUSALS = {
+    "extreme effort": r"\b(none|minimal|max)\b.*(support|valid)|(support|valid).*\b(none|minimal|max)\b",
+    "effort": r"reasoning[._]effort|does not support thinking",
+}
+_MODERATE = {"off": "low", "minimal": "low", "max": "high"}
+
+
+def effort(request: Request, refused: Collection[str]) -> str | None:
+    if request.thinking is None or "effort" in refused:
+        return None
+    if "extreme effort" in refused:
+        return _MODERATE.get(request.thinking, request.thinking)
+    return "none" if request.thinking == "off" else request.thinking
+
+
+def data_url(image: Image) -> str:
+    return f"data:{image.media_type};base64,{image.data}"
+
+
+class OpenAIProvider(RemoteProvider):
+    def __init__(self, endpoint: Endpoint, config: ProviderConfig) -> None:
+        super().__init__(endpoint, config)
+        # The SDK insists on a key. The transport sends the real one, or none.
+        self._sdk = openai.AsyncOpenAI(
+            api_key="unused", base_url=endpoint.base, http_client=self.http, max_retries=0, timeout=None
+        )
+
+    async def post(self, url: str, content: bytes) -> httpx2.Response:
+        return await self._sdk.post(url, cast_to=httpx2.Response, content=content, stream=True)

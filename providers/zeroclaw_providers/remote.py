@@ -1,0 +1,224 @@
+"""What the five protocols share: one request's life, from the history to the last byte."""
+
+import asyncio
+import json
+import logging
+import re
+import ssl
+from abc import abstractmethod
+from codecs import BOM_UTF8
+from collections.abc import AsyncGenerator, AsyncIterator, Collection, Mapping, Sequence
+from contextlib import aclosing, asynccontextmanager
+from typing import Any, ClassVar
+from urllib.parse import urlsplit
+
+import httpx2
+
+from zeroclaw_config.schema.providers import ProviderConfig
+
+from . import history
+from .decoder import Decoder, Json
+from .endpoint import Endpoint
+from .errors import ProviderError
+from .events import StreamEvent
+from .framing import ServerSentEvents
+from .messages import Request
+from .provider import Provider
+from .transport import DRAIN_SECS, Body, Transport, silence
+
+log = logging.getLogger(__name__)
+
+LINGER_SECS = 2
+"""How long a reply that is already whole waits for its usage and its marker."""
+MAX_REMEMBERED_MODELS = 256
+
+
+class RemoteProvider(Provider):
+    """A protocol supplies `path`, `encode` and `decoder`, and `post` if an SDK makes its requests."""
+
+    supports_streaming_tool_events = True
+    idle_secs: ClassVar[float] = 300
+    known_server_tools: ClassVar[Mapping[str, Json]] = {}
+    optional: ClassVar[Mapping[str, str]] = {}
+    """Parts of a request that only some servers take, each with the pattern of its refusal.
+
+    A request refused over one is sent again at once, and from then on `encode` is told to do without.
+    """
+
+    def __init__(self, endpoint: Endpoint, config: ProviderConfig) -> None:
+        self.endpoint, self.config, self.vendor = endpoint, config, endpoint.vendor
+        self.supports_streaming = config.streaming
+        self.supports_streaming_tool_events = self.supports_streaming_tool_events and config.streaming
+        self.supports_images = self.vendor.vision if config.vision is None else config.vision
+        self.context_window = config.context_window or self.vendor.context_window
+        self.server_tools = [self._server_tool(tool) for tool in config.server_tools]
+        self.transport = Transport(endpoint.base, endpoint.headers, _trust(config))
+        self.http = httpx2.AsyncClient(transport=self.transport, timeout=None, trust_env=False)
+        self._refused: dict[str, set[str]] = {}
+
+    @abstractmethod
+    def path(self, model: str, stream: bool) -> str:
+        """Where a request goes, under the base address."""
+
+    @abstractmethod
+    def encode(self, request: Request, stream: bool, refused: Collection[str]) -> Json:
+        """The body, given a valid history. Top-level keys whose value is None are left out."""
+
+    @abstractmethod
+    def decoder(self, request: Request) -> Decoder: ...
+
+    async def post(self, url: str, content: bytes) -> httpx2.Response:
+        return await self.http.send(self.http.build_request("POST", url, content=content), stream=True)
+
+    def model(self, request: Request) -> str:
+        return request.model or self.endpoint.model or ""
+
+    def origin(self, request: Request) -> str:
+        return f"{self.vendor.protocol}/{urlsplit(self.endpoint.base).hostname}/{self.model(request)}"
+
+    async def prepare(self, request: Request, refused: Collection[str]) -> Request:
+        return history.prepare(
+            request,
+            self.origin(request),
+            images=self.supports_images and "images" not in refused,
+            ids=history.SHORT_ID if self.vendor.short_ids else history.PORTABLE_ID,
+            merge_system=self.config.merge_system_into_user,
+        )
+
+    async def chat(self, request: Request) -> Sequence[StreamEvent]:
+        async with self._deadline(), aclosing(await self._open(request, stream=False)) as body:
+            return list(self.decoder(request).whole(await body.read_all()))
+
+    async def stream(self, request: Request) -> AsyncGenerator[StreamEvent]:
+        idle = self.config.idle_timeout_secs or self.idle_secs
+        try:
+            # A local server sends no headers until it has loaded the model and read the prompt.
+            async with asyncio.timeout(idle):
+                body = await self._open(request, stream=True)
+        except TimeoutError:
+            raise silence(idle) from None
+        async with aclosing(body):
+            body.limit_silence(idle)
+            decoder = self.decoder(request)
+            chunk = await body.read()
+            if decoder.framing is ServerSentEvents and chunk.removeprefix(BOM_UTF8).lstrip().startswith(b"{"):
+                for event in decoder.whole(await body.read_all(chunk)):  # it would not stream
+                    yield event
+                return
+            while True:
+                for event in decoder.feed(chunk):
+                    yield event
+                if decoder.finished:
+                    break
+                chunk = await (_linger(body) if decoder.may_end else body.read())
+            await body.skim(DRAIN_SECS)
+
+    async def list_models(self) -> list[str]:
+        return await self.list_names("/models", "data", "id")
+
+    async def list_names(self, path: str, items: str, name: str) -> list[str]:
+        listing = await self.fetch(path)
+        try:
+            return [str(item[name]) for item in listing[items] or ()]
+        except (LookupError, TypeError):
+            raise ProviderError("fatal", "the server's list of models could not be read") from None
+
+    async def fetch(self, path: str, question: Json | None = None) -> Any:
+        """A small side request. Gives None if the answer is not JSON."""
+        request = self.http.build_request("POST" if question else "GET", self._url(path), json=question)
+        async with self._deadline():
+            response = await self.http.send(request, stream=True)
+            async with aclosing(response.extensions["body"]) as body:
+                try:
+                    return json.loads(await body.read_all())
+                except ValueError:
+                    return None
+
+    async def aclose(self) -> None:
+        await self.http.aclose()
+
+    def _url(self, path: str) -> str:
+        return self.endpoint.url(*path.split("?", 1))
+
+    async def _open(self, request: Request, stream: bool) -> Body:
+        model = self.model(request)
+        refused = set(self._refused.get(model, ()))
+        while True:
+            fields = self.encode(await self.prepare(request, refused), stream, refused)
+            fields = _merge({k: v for k, v in fields.items() if v is not None}, self.config.provider_extra)
+            content = json.dumps(fields, ensure_ascii=False, separators=(",", ":"), default=str)
+            try:
+                response = await self.post(
+                    self._url(self.path(model, stream)), content.encode(errors="replace")
+                )
+            except ProviderError as error:
+                if not (part := self._blamed(error, refused)):
+                    raise
+                log.info("%s does not take %s; doing without", model, part)
+                refused.add(part)
+                continue
+            if refused and len(self._refused) < MAX_REMEMBERED_MODELS:  # only now is it known to have helped
+                self._refused[model] = refused
+            body: Body = response.extensions["body"]
+            return body
+
+    def _blamed(self, error: ProviderError, refused: Collection[str]) -> str | None:
+        if error.failure.kind == "fatal" and error.failure.status in (400, 422):
+            for part, refusal in self.optional.items():
+                if part not in refused and re.search(refusal, error.failure.message, re.IGNORECASE):
+                    return part
+        return None
+
+    @asynccontextmanager
+    async def _deadline(self) -> AsyncIterator[None]:
+        try:
+            async with asyncio.timeout(self.config.timeout_secs):
+                yield
+        except TimeoutError:
+            message = f"the model did not answer within {self.config.timeout_secs:g} s"
+            raise ProviderError("retry", message) from None
+
+    def _server_tool(self, tool: str | Json) -> Json:
+        if isinstance(tool, dict):
+            return tool
+        if tool not in self.known_server_tools:
+            known = ", ".join(self.known_server_tools) or "none"
+            raise ValueError(
+                f"`{tool}` is not a server tool of this protocol (known: {known}); "
+                "remove it from `server_tools`, or write the vendor's own table"
+            )
+        return self.known_server_tools[tool]
+
+
+async def _linger(body: Body) -> bytes:
+    """The next chunk, when losing the rest would lose no part of the reply."""
+    try:
+        async with asyncio.timeout(LINGER_SECS):
+            return await body.read()
+    except (TimeoutError, ProviderError):
+        return b""
+
+
+def _trust(config: ProviderConfig) -> ssl.SSLContext | None:
+    if config.tls_ca_cert_path is None:
+        return None
+    context = ssl.create_default_context()
+    try:
+        context.load_verify_locations(config.tls_ca_cert_path.expanduser())
+    except OSError as error:
+        raise ValueError(
+            f"cannot read certificates from {config.tls_ca_cert_path} ({error.strerror}); "
+            "point `tls_ca_cert_path` at a PEM file"
+        ) from error
+    return context
+
+
+def _merge(base: Any, extra: Any) -> Any:
+    if isinstance(base, dict) and isinstance(extra, dict):
+        return base | {key: _merge(base.get(key), value) for key, value in extra.items()}
+    return extra
+
+
+def present(**fields: Any) -> Json:
+    """The fields that have a value."""
+    return {name: value for name, value in fields.items() if value is not None}
