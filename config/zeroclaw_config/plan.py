@@ -70,7 +70,8 @@ def plan_agents(config: Config, directory: Path) -> dict[str, AgentPlan]:
 def plan_bots(config: Config, agents: dict[str, AgentPlan]) -> dict[str, BotPlan]:
     """The bots that are enabled and have an agent."""
     entries = channel_entries(config)
-    owners = {bot: name for name, agent in config.agents.items() for bot in agent.channels}
+    disabled_first = sorted(config.agents.items(), key=lambda item: item[1].enabled)
+    owners = {bot: name for name, agent in disabled_first for bot in agent.channels}
     if not owners and agents:
         owners = dict.fromkeys(entries, next(iter(agents)))
     return {
@@ -102,7 +103,27 @@ def _plan_bot(name: str, settings: ChannelConfig, agent: str, config: Config) ->
 
 
 def _identities(*written: str) -> frozenset[str]:
-    return frozenset(identity.strip().removeprefix("@").lower() for identity in written)
+    return frozenset(filter(None, map(identity, written)))
+
+
+def identity(written: object) -> str:
+    """A user, spelt as in `BotPlan.admitted`."""
+    return str(written).strip().removeprefix("@").lower()
+
+
+def _plan_risk(agent: AgentConfig, config: Config, directory: Path, workspace: Path) -> RiskProfile:
+    name = agent.risk_profile or "default"
+    risk = config.risk_profiles.get(name) or RiskProfile()
+    approved = (*RiskProfile().auto_approve, *risk.auto_approve) if name == "default" else risk.auto_approve
+    # The Rust ZeroClaw reads a relative path from the workspace, so a ban holds for both readings.
+    forbidden = (base / path.expanduser() for path in risk.forbidden_paths for base in (directory, workspace))
+    update = {
+        "auto_approve": tuple(dict.fromkeys(approved)),
+        "allowed_roots": tuple(directory / root.expanduser() for root in risk.allowed_roots),
+        "forbidden_paths": tuple(dict.fromkeys(forbidden)),
+        "workspace_only": risk.workspace_only and not agent.workspace.unrestricted_filesystem,
+    }
+    return risk.model_copy(update=update)
 
 
 def _plan_agent(name: str, agent: AgentConfig, config: Config, directory: Path) -> AgentPlan:
@@ -111,18 +132,16 @@ def _plan_agent(name: str, agent: AgentConfig, config: Config, directory: Path) 
 
     entries = provider_entries(config)
     first = agent.model_provider or next(iter(entries), None)
-    risk = config.risk_profiles.get(agent.risk_profile or "default") or RiskProfile()
-    if agent.workspace.unrestricted_filesystem:
-        risk = risk.model_copy(update={"workspace_only": False})
+    workspace = locate(agent.workspace.path or Path("agents", name, "workspace"))
     bundles = [config.mcp_bundles[bundle] for bundle in agent.mcp_bundles] if config.mcp.enabled else []
     servers = {s for b in bundles for s in b.servers} - {s for b in bundles for s in b.exclude}
     family, _, alias = (agent.transcription_provider or "").partition(".")
     return AgentPlan(
         name=name,
         providers=tuple(_with_fallbacks(first, entries, set())) if first else (),
-        risk=risk,
+        risk=_plan_risk(agent, config, directory, workspace),
         runtime=config.runtime_profiles.get(agent.runtime_profile or "default") or RuntimeProfile(),
-        workspace=locate(agent.workspace.path or Path("agents", name, "workspace")),
+        workspace=workspace,
         system_prompt=agent.system_prompt,
         hooks=tuple(locate(hook) for hook in agent.hooks),
         mcp_servers=tuple(server for server in config.mcp.servers if server.name in servers),

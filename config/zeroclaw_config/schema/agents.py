@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, SecretStr
 
-from .base import HttpUrl, Table
+from .base import HttpUrl, LocalPath, Table
 
 ThinkingLevel = Literal["off", "minimal", "low", "medium", "high", "max"]
 
@@ -13,7 +13,7 @@ ThinkingLevel = Literal["off", "minimal", "low", "medium", "high", "max"]
 class WorkspaceConfig(Table):
     """`[agents.<alias>.workspace]`."""
 
-    path: Path | None = None
+    path: LocalPath | None = None
     """The folder that tools work in. Unset, `agents/<alias>/workspace` beside the config."""
     unrestricted_filesystem: bool = False
     """Lift `workspace_only` for this agent."""
@@ -38,7 +38,7 @@ class AgentConfig(Table):
     """The bundles whose MCP servers it may use."""
     transcription_provider: str | None = None
     """`<family>.<alias>` under `providers.transcription`. Unset, `[transcription]`."""
-    hooks: tuple[Path, ...] = ()
+    hooks: tuple[LocalPath, ...] = ()
     """Python files that watch events, guard tool calls and add tools."""
     workspace: WorkspaceConfig = Field(default_factory=WorkspaceConfig)
     """Where its files are."""
@@ -59,9 +59,9 @@ class RiskProfile(Table):
     """Tools that are never offered."""
     workspace_only: bool = True
     """Confine paths to the workspace and `allowed_roots`."""
-    allowed_roots: tuple[Path, ...] = ()
+    allowed_roots: tuple[LocalPath, ...] = ()
     """More folders that tools may reach."""
-    forbidden_paths: tuple[Path, ...] = tuple(
+    forbidden_paths: tuple[LocalPath, ...] = tuple(
         Path(path)
         for path in (
             *("/etc", "/root", "/home", "/usr", "/bin", "/sbin", "/lib", "/opt", "/boot", "/dev", "/proc"),

@@ -1,5 +1,7 @@
 """What every table of the schema shares."""
 
+from contextlib import suppress
+from pathlib import Path
 from typing import Annotated
 from urllib.parse import urlsplit
 
@@ -22,15 +24,23 @@ class Table(BaseModel):
 
 def _address(*schemes: str) -> AfterValidator:
     def check(url: str) -> str:
-        parts = urlsplit(url)
-        if parts.scheme not in schemes or not parts.hostname or parts.port == 0:
-            raise ValueError(
-                f"write a full address that starts with {' or '.join(f'{s}://' for s in schemes)}"
-            )
-        return url
+        url = url.strip()
+        with suppress(ValueError):  # its message would quote the address, password and all
+            parts = urlsplit(url)
+            if parts.scheme in schemes and parts.hostname and parts.port != 0 and len(url.split()) == 1:
+                return url
+        raise ValueError(f"must be a full address that starts with {' or '.join(f'{s}://' for s in schemes)}")
 
     return AfterValidator(check)
 
 
+def _check_path(path: Path) -> Path:
+    with suppress(RuntimeError, ValueError):
+        if "\0" not in str(path.expanduser()):
+            return path
+    raise ValueError("must be a path, in which ~ stands for a home folder that exists")
+
+
 HttpUrl = Annotated[str, _address("http", "https")]
 ProxyUrl = Annotated[str, _address("http", "https", "socks5", "socks5h")]
+LocalPath = Annotated[Path, AfterValidator(_check_path)]

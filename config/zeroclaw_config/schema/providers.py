@@ -1,11 +1,10 @@
 """`[providers]`: the models, and the services that transcribe voice notes."""
 
-from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import Field, PositiveFloat, PositiveInt, SecretStr
 
-from .base import HttpUrl, Table
+from .base import HttpUrl, LocalPath, Table
 
 
 class ProviderConfig(Table):
@@ -61,7 +60,7 @@ class ProviderConfig(Table):
     """Whether Chat Completions requests carry past reasoning. Unset, the vendor's default."""
     merge_system_into_user: bool = False
     """Put the system prompt into the first user message."""
-    tls_ca_cert_path: Path | None = None
+    tls_ca_cert_path: LocalPath | None = None
     """A PEM file of certificate authorities to trust for this endpoint."""
 
 
