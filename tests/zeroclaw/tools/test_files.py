@@ -1,0 +1,104 @@
+import asyncio
+import base64
+import os
+
+import pytest
+from hypothesis import assume, given
+from hypothesis import strategies as st
+
+from tests.zeroclaw.tools.bench import SECRET
+from zeroclaw.tools import disk
+from zeroclaw.tools.edits import replace_once
+
+
+async def test_what_is_written_can_be_read(bench):
+    await bench.run("file_write", path="new/folder/é.txt", content="one\ntwo\nthree\n")
+    assert await bench.run("file_read", path="new/folder/é.txt") == "one\ntwo\nthree\n"
+    assert (
+        await bench.run("file_read", path="new/folder/é.txt", offset=2, limit=1) == "[Lines 2-2 of 3]\ntwo\n"
+    )
+    assert "only 3 lines" in await bench.run("file_read", path="new/folder/é.txt", offset=9)
+    assert [path.name for path in (bench.workspace / "new/folder").iterdir()] == ["é.txt"]
+
+
+async def test_crlf_and_a_bom_read_like_a_clean_file(bench):
+    bench.put("a.txt", "\ufeffone\r\ntwo\r\n")
+    assert await bench.run("file_read", path="a.txt") == "one\ntwo\n"
+
+
+async def test_binary_files_travel_as_base64(bench):
+    encoded = base64.b64encode(bytes(range(256))).decode()
+    await bench.run("file_write", path="a.bin", content=encoded, encoding="base64")
+    assert await bench.run("file_read", path="a.bin", encoding="base64") == encoded
+    assert "base64" in await bench.failure("file_read", path="a.bin")
+    assert "not valid base64" in await bench.failure("file_write", path="b", content="é!", encoding="base64")
+
+
+@pytest.mark.parametrize("tool", ["file_read", "send_file", "file_write", "content_search"])
+async def test_a_fifo_is_refused_and_not_waited_for(bench, tool):
+    os.mkfifo(bench.workspace / "pipe")
+    more = {"file_write": {"content": "x"}, "content_search": {"pattern": "x"}}.get(tool, {})
+    assert "not a regular file" in await bench.failure(tool, path="pipe", **more)
+
+
+async def test_failures_name_their_cause(bench):
+    os.truncate(bench.put("big"), disk.LARGEST_FILE + 1)
+    assert "10 MiB" in await bench.failure("file_read", path="big")
+    assert "no file" in await bench.failure("file_read", path="absent")
+    assert "is a folder" in await bench.failure("file_read", path=".")
+    assert "big" in await bench.failure("file_write", path="big/inside", content="")
+
+
+async def test_an_edit_keeps_the_mode_the_bom_and_every_other_byte(bench):
+    path = bench.put("run.sh", b"\xef\xbb\xbfone\r\ntwo\r\ncaf\xe9\nend\r\n")
+    path.chmod(0o750)
+    await bench.run("file_edit", path="run.sh", old_string="one\ntwo", new_string="1\n2\n3")
+    assert path.read_bytes() == b"\xef\xbb\xbf1\r\n2\r\n3\r\ncaf\xe9\nend\r\n"
+    assert path.stat().st_mode & 0o777 == 0o750
+
+
+@pytest.mark.parametrize(
+    ("old", "why"), [("b", "does not occur"), ("aa", "more than once"), ("", "old_string")]
+)
+async def test_an_edit_needs_exactly_one_occurrence(bench, old, why):
+    path = bench.put("a.txt", "aaa")
+    assert why in await bench.failure("file_edit", path="a.txt", old_string=old, new_string="x")
+    assert path.read_text() == "aaa"
+
+
+async def test_edits_side_by_side_all_land(bench):
+    path = bench.put("a.txt", "".join(f"<{n}>" for n in range(12)))
+    await asyncio.gather(
+        *(bench.run("file_edit", path="a.txt", old_string=f"<{n}>", new_string="x") for n in range(12))
+    )
+    assert path.read_text() == "x" * 12
+
+
+LINES = st.text("ab\né", max_size=8)
+
+
+@given(LINES, LINES, LINES, LINES, st.sampled_from(["\n", "\r\n"]), st.sampled_from(["", "\ufeff"]))
+def test_an_edit_is_the_same_in_any_convention(before, old, after, new, newline, bom):
+    def stored(text):
+        return (bom + text.replace("\n", newline)).encode()
+
+    assume("\n" in before + old + after)
+    edited = replace_once(stored(f"{before}{old}!{old}{after}"), f"{old}!{old}", new)
+    assert edited == stored(before + new + after)
+
+
+async def test_send_file_posts_the_file(bench):
+    path = bench.put("report.csv", "a,b")
+    await bench.run("send_file", path="report.csv")
+    bench.put("empty")
+    assert "empty" in await bench.failure("send_file", path="empty")
+    assert bench.sent == [path]
+
+
+async def test_a_secret_leaves_a_file_in_no_form(bench):
+    bench.put("notes", f"key={SECRET}")
+    assert await bench.run("file_read", path="notes") == "key=[secret]"
+    assert "secrets" in await bench.failure("file_read", path="notes", encoding="base64")
+    assert "secrets" in await bench.failure("send_file", path="notes")
+    assert await bench.run("content_search", pattern=SECRET[:10]) == "[No matches.]"
+    assert not bench.sent

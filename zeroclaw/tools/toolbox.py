@@ -1,0 +1,168 @@
+"""An agent's tools, and the one check that stands before every call."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from zeroclaw.redact import Redactor
+from zeroclaw_config.load import Settings
+from zeroclaw_config.plan import AgentPlan
+from zeroclaw_providers.messages import ToolCall, ToolSpec
+
+from . import trust
+from .arguments import read_arguments
+from .contract import Arguments, Tool, ToolContext, ToolError
+from .edit_guard import EditGuard
+from .files import Files
+from .guarded import DEFAULT_TIMEOUT, GuardedTool, Risk
+from .names import valid_name
+from .paths import PathPolicy
+from .results import presentable
+from .search import Search
+from .shell import Shell
+from .trust import Caller
+from .web import WebFetch
+
+if TYPE_CHECKING:
+    from .mcp_link import McpLink
+
+__all__ = ["Caller", "Clearance", "EditGuard", "Toolbox"]
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Clearance:
+    """A call that has passed the check."""
+
+    tool: Tool
+    arguments: Arguments
+    ask: bool
+    """Whether it needs a person's approval first."""
+    grant: str | None
+    """What "Always" would cover: the tool's name, or `shell: <command>`. None under `always_ask`."""
+
+
+class Toolbox:
+    def __init__(
+        self,
+        settings: Settings,
+        agent: AgentPlan,
+        redact: Redactor,
+        extra: Sequence[Tool] = (),
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        """Raises `ValueError` if one of the `extra` tools has a name that is taken or not valid."""
+        agent.workspace.mkdir(parents=True, exist_ok=True)
+        self._agent = agent
+        self._redact = redact
+        self._paths = PathPolicy(settings, agent)
+        self._cap = trust.HourlyCap(agent.runtime.max_actions_per_hour, clock)
+        self._shell = Shell(self._paths, agent)
+        builtin = [
+            *Files(self._paths, redact).tools(),
+            *Search(self._paths, redact).tools(),
+            self._shell.tool(),
+            *([WebFetch(settings.config.web_fetch).tool()] if settings.config.web_fetch.enabled else []),
+        ]
+        self._builtin = {tool.name for tool in builtin}
+        self._local = _by_name([*builtin, *extra])
+        self._links: list[McpLink] = []
+
+    async def start(self) -> None:
+        """Connect the MCP servers. One that is slow or dead is left to the background."""
+        if self._agent.mcp_servers and not self._links:
+            from .mcp_link import McpLink
+
+            self._links = [McpLink(server, self._redact) for server in self._agent.mcp_servers]
+            await asyncio.gather(*(link.start() for link in self._links))
+
+    async def aclose(self) -> None:
+        await asyncio.gather(*(link.aclose() for link in self._links))
+
+    def specs(self, caller: Caller) -> tuple[ToolSpec, ...]:
+        return tuple(ToolSpec(t.name, t.description, t.parameters) for t in self._offered(caller).values())
+
+    def check(self, call: ToolCall, caller: Caller) -> Clearance:
+        """Raises `ToolError` if the call may not run. One that passes counts towards the hourly cap."""
+        try:
+            return self._clear(call, caller)
+        except (ToolError, OSError) as error:
+            raise ToolError(self._presentable(str(error))) from None
+
+    async def run(self, clearance: Clearance, context: ToolContext) -> str:
+        """The call's result. Every failure is a `ToolError`."""
+        tool = clearance.tool
+        seconds = tool.timeout if isinstance(tool, GuardedTool) else DEFAULT_TIMEOUT
+        limit = asyncio.timeout(seconds)
+        try:
+            async with limit:
+                result = await tool.run(clearance.arguments, context)
+            return self._presentable(result) or "[No output.]"
+        except (ToolError, OSError) as error:
+            failure = f"{tool.name} was stopped after {seconds:g} s." if limit.expired() else str(error)
+        except (Exception, SystemExit) as error:  # a hook's tool may raise anything
+            log.exception("The tool %s failed", tool.name)
+            failure = f"{tool.name} failed: {type(error).__name__}: {error}"
+        raise ToolError(self._presentable(failure) or f"{tool.name} failed.")
+
+    def may_write(self, path: Path) -> bool:
+        """Whether a built-in tool that is on offer could overwrite this file."""
+        tools = self._offered(Caller("", named=True))
+        if "shell" in tools and self._shell.could_write_anywhere(path):
+            return True
+        return bool(tools.keys() & {"file_write", "file_edit", "shell"}) and self._paths.could_replace(path)
+
+    def edit_guard(self, caller: Caller) -> EditGuard:
+        tools = self._offered(caller)
+        unasked = {name for name, tool in tools.items() if not trust.asks(tool, self._agent.risk)}
+        # Its verdicts tell what a file holds, so it serves only those who could learn that unasked.
+        active = "file_edit" in tools and bool(unasked & {"file_read", "file_edit"})
+        harmless = {name for name in self._builtin if self._local[name].read_only}
+        return EditGuard(self._paths, harmless, active=active and not self._cap.reached(caller.id))
+
+    def mcp_status(self) -> dict[str, str | None]:
+        """For each server, None if it is connected, else why not."""
+        waiting = {server.name: "not started" for server in self._agent.mcp_servers}
+        return {**waiting, **{link.name: link.fault for link in self._links}}
+
+    def _offered(self, caller: Caller) -> dict[str, Tool]:
+        tools = dict(self._local)
+        for link in self._links:
+            for tool in link.tools:
+                tools.setdefault(tool.name, tool)
+        return {name: tool for name, tool in tools.items() if trust.offered(tool, caller, self._agent.risk)}
+
+    def _clear(self, call: ToolCall, caller: Caller) -> Clearance:
+        tools = self._offered(caller)
+        if not (tool := tools.get(call.name)):
+            raise ToolError(f"There is no tool {call.name!r} here. Available: {', '.join(tools) or 'none'}.")
+        if self._cap.reached(caller.id):
+            raise ToolError(f"This user has reached the limit of {self._cap.limit} tool calls an hour.")
+        arguments = read_arguments(call, tool, builtin=tool.name in self._builtin)
+        verdict = tool.judge(arguments) if isinstance(tool, GuardedTool) else None
+        ask = trust.asks(tool, self._agent.risk, verdict if isinstance(verdict, Risk) else Risk.LOW)
+        if ask and not caller.named:
+            raise ToolError("This call needs approval, which only a user admitted by name can have.")
+        self._cap.count(caller.id)
+        # The prefix keeps a command that is spelled like a tool from standing for that tool.
+        grant = f"shell: {arguments['command']}" if tool.name == "shell" else tool.name
+        return Clearance(tool, arguments, ask, None if trust.always_asks(tool, self._agent.risk) else grant)
+
+    def _presentable(self, text: str) -> str:
+        return presentable(text, self._redact, self._agent.runtime.max_tool_result_chars)
+
+
+def _by_name(tools: Sequence[Tool]) -> dict[str, Tool]:
+    named: dict[str, Tool] = {}
+    for tool in tools:
+        if tool.name in named:
+            raise ValueError(f"there is already a tool named {tool.name!r}; give yours another name")
+        if valid_name(tool.name) != tool.name:
+            raise ValueError(f"{tool.name!r} cannot name a tool; use up to 64 letters, digits, _ and -")
+        named[tool.name] = tool
+    return named
