@@ -16,7 +16,7 @@ from .errors import ProviderError
 from .events import Final, StreamChunk, StreamEvent, TextDelta
 from .framing import Lines, ServerSentEvents
 from .markup import MarkupFilter
-from .messages import AssistantMessage, Replay, Request, Usage
+from .messages import AssistantMessage, Replay, Request, Text, Usage, UserMessage
 from .surrogates import Joiner
 
 Json = dict[str, Any]
@@ -45,6 +45,11 @@ def usage(prompt: int | None, output: int | None, read: int | None = 0, written:
     return Usage(max(int(prompt or 0) - read - written, 0), int(output or 0), read, written)
 
 
+def _question(request: Request) -> str:
+    asked = next((m.content for m in reversed(request.messages) if isinstance(m, UserMessage)), ())
+    return " ".join(part.text for part in asked if isinstance(part, Text))
+
+
 def _string(value: object) -> str:
     if not isinstance(value, str):
         raise TypeError(f"expected text, got {type(value).__name__}")
@@ -66,7 +71,7 @@ class Decoder(ABC):
         self._ids = {c.id for m in request.messages if isinstance(m, AssistantMessage) for c in m.calls}
         self._frames = self.framing()
         self._joiner: Joiner | None = None
-        self._filter = MarkupFilter(self.tools)
+        self._filter = MarkupFilter(self.tools, _question(request))
         self._block: str | None = None
 
     @abstractmethod

@@ -34,6 +34,10 @@ _OVERFLOW = _any_of(
 )
 # These come as 429s, but no wait ends them.
 _OUT_OF_CREDIT = _any_of("insufficient[_ ](quota|balance)", "enforced_spend_limit_reached", "billing_")
+# Local servers report these as 500s.
+_BAD_IMAGE = _any_of(
+    "image input is not supported", "failed to (load|process|decode) image", "image: unknown format"
+)
 _POLICY = _any_of("content_(filter|policy)", "invalid_prompt", "_policy_violation", r'"\w+_policy"')
 # An error inside a stream has no status of its own, only a name.
 _RATE_LIMIT = _any_of("rate[_ ]limit", "resource_exhausted")
@@ -71,7 +75,7 @@ def stream_error(report: Any) -> ProviderError:
 
 
 def _kind(details: str, status: int | None) -> FailureKind:
-    if _OUT_OF_CREDIT.search(details):
+    if _OUT_OF_CREDIT.search(details) or _BAD_IMAGE.search(details):
         return "fatal"
     if status == 429:
         return "wait"

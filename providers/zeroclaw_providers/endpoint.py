@@ -74,7 +74,7 @@ def resolve(family: str, config: ProviderConfig) -> Endpoint:
 def _address(family: str, vendor: Vendor, config: ProviderConfig) -> str:
     if config.uri:
         return config.uri
-    if config.endpoint in vendor.regions:
+    if config.endpoint and config.endpoint in vendor.regions:
         return vendor.regions[config.endpoint]
     if config.endpoint not in (None, "intl", "global"):
         regions = ", ".join(("intl", *vendor.regions))

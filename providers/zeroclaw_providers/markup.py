@@ -2,12 +2,15 @@
 
 A reasoning tag counts only at the very start of a reply, and what it holds becomes thinking.
 A tool call written as text is dropped, never run. The same markup is content, and passes whole,
-when it is quoted (in code, a quotation or other XML) or discussed (a sentence goes on around it).
+when it is quoted (in code, a quotation or other XML) or discussed (the user asked about that tag,
+or a sentence goes on around it).
 """
 
+import json
 import logging
 import re
 from collections.abc import Callable, Collection
+from itertools import groupby
 
 from .assembler import MAX_REPLY_CHARS, reply_too_long
 from .events import StreamChunk
@@ -29,6 +32,7 @@ _CALL_TAGS = {f"<{name}>": f"</{name}>" for name in (*_CALLS, "minimax:tool_call
 # Left over when the template put the opening tag into the prompt.
 _STRAY = "</think>"
 
+_SLICE = 4096
 _MAY_OPEN = re.compile(r"[<\[]")
 _NAME = re.compile(
     r"""(?:"(?:name|tool)"\s*:\s*"|<function=|<invoke name=["']|<(?:tool_)?name>)\s*([\w.-]+)"""
@@ -52,11 +56,13 @@ class _Context:
         self.unread: list[str] = []
         self.line = ""
         self.last = ""  # the last character that is not a space
+        self.opened_thought = False
         self._fence = ""
 
     def catch_up(self) -> None:
         text = "".join(self.unread)
         self.unread.clear()
+        self.opened_thought |= "<think>" in self.line + text
         self.last = text.rstrip()[-1:] or self.last
         *lines, line = (self.line + text).split("\n")
         self.line = line[-4096:]
@@ -80,15 +86,15 @@ class _Context:
 class MarkupFilter:
     """Feed it the reply's text; it gives back what is ready to be shown."""
 
-    def __init__(self, tools: Collection[str]) -> None:
-        self._tools = tools
+    def __init__(self, tools: Collection[str], question: str = "") -> None:
+        self._tools, self._question = tools, question.lower()
         self._held = ""
         self._state: Callable[[bool], bool] = self._at_start  # consumes `_held`; false when it needs more
         self._in_prose = False
         self._opener = self._closer = ""
         self._searched = 0
         self._context = _Context()
-        self._ready: list[StreamChunk] = []
+        self._ready: list[tuple[str, str]] = []
 
     def passes(self, text: str) -> bool:
         """The usual case, made cheap: true if `text` is shown as it is, and need not be fed."""
@@ -99,14 +105,17 @@ class MarkupFilter:
 
     def feed(self, text: str, more: bool = True) -> list[StreamChunk]:
         """Without `more`, the text has ended for now, and nothing stays held."""
-        self._held += text
-        if len(self._held) > MAX_REPLY_CHARS:
-            raise reply_too_long()
-        while self._held and self._state(more):
-            pass
+        # In slices, so that a reply that comes whole costs no more than one that streams.
+        for start in range(0, len(text) or 1, _SLICE):
+            self._held += text[start : start + _SLICE]
+            if len(self._held) > MAX_REPLY_CHARS:
+                raise reply_too_long()
+            while self._held and self._state(more or start + _SLICE < len(text)):
+                pass
         self._in_prose = self._state == self._prose
         ready, self._ready = self._ready, []
-        return ready
+        runs = ((kind, "".join(piece for _, piece in run)) for kind, run in groupby(ready, lambda r: r[0]))
+        return [StreamChunk(reasoning=run) if kind == "thought" else StreamChunk(run) for kind, run in runs]
 
     def _take(self, count: int) -> str:
         taken, self._held = self._held[:count], self._held[count:]
@@ -115,7 +124,7 @@ class MarkupFilter:
     def _show(self, count: int) -> None:
         if text := self._take(count):
             self._context.unread.append(text)
-            self._ready.append(StreamChunk(text))
+            self._ready.append(("text", text))
 
     def _at_start(self, more: bool) -> bool:
         text = self._held.lstrip()
@@ -128,13 +137,31 @@ class MarkupFilter:
             self._state = self._at_start if tag == _STRAY else self._thought
         else:
             self._held = text if self._closer else self._held  # the gap after a thought is not the reply's
-            self._state = self._prose
+            self._state = self._bare_call if text.startswith("{") else self._prose
         return True
+
+    def _bare_call(self, more: bool) -> bool:
+        """Small models call a tool by answering with its JSON, in no tags at all."""
+        head = "".join(self._held[:256].split())
+        openings = [
+            f'{{"name":"{tool}","{key}"' for tool in self._tools for key in ("arguments", "parameters")
+        ]
+        if not head.startswith(tuple(openings)):
+            growing = more and len(self._held) < 256 and any(opening.startswith(head) for opening in openings)
+            return not growing and self._settle(0)
+        if more:
+            return False
+        try:
+            return self._settle(
+                json.JSONDecoder(strict=False).raw_decode(self._held, self._held.index("{"))[1]
+            )
+        except (ValueError, RecursionError):
+            return self._settle(len(self._held))
 
     def _thought(self, more: bool) -> bool:
         found = _MAY_OPEN.search(self._held)
         if plain := found.start() if found else len(self._held):
-            self._ready.append(StreamChunk(reasoning=self._take(plain)))
+            self._ready.append(("thought", self._take(plain)))
             return True
         # Models open with one of these tags and close with another.
         tag = _opening(self._held, (self._closer, _STRAY, "</thinking>"), more)
@@ -142,7 +169,7 @@ class MarkupFilter:
             self._take(len(tag))
             self._state = self._at_start
         elif tag is not None:
-            self._ready.append(StreamChunk(reasoning=self._take(1)))
+            self._ready.append(("thought", self._take(1)))
         return tag is not None
 
     def _prose(self, more: bool) -> bool:
@@ -151,9 +178,7 @@ class MarkupFilter:
         tag = _opening(self._held, (*_CALL_TAGS, _STRAY), more) if found else None
         if tag is None:
             return False
-        if tag:
-            self._context.catch_up()
-        if not tag or self._context.quoted or (tag == _STRAY and self._context.line.strip()):
+        if not tag or self._is_content(tag):
             self._show(1)
         elif tag == _STRAY:
             self._take(len(tag))
@@ -161,6 +186,13 @@ class MarkupFilter:
             self._opener, self._closer, self._searched = tag, _CALL_TAGS[tag], 0
             self._state = self._call
         return True
+
+    def _is_content(self, tag: str) -> bool:
+        context = self._context
+        context.catch_up()
+        if tag == _STRAY:
+            return context.quoted or context.opened_thought or bool(context.line.strip())
+        return context.quoted or tag in self._question or ("_" in tag and tag.strip("<>[]") in self._question)
 
     def _call(self, more: bool) -> bool:
         """`_held` starts with an opening tag that is not quoted."""
@@ -181,7 +213,8 @@ class MarkupFilter:
         after = self._held[end:].lstrip(" " if self._context.mid_sentence else None)
         if offered and not after and more:
             return False
-        return self._settle(end if offered and after[:1] in ("", "\n", self._opener[0]) else 0)
+        ends = after[:1] in ("", "\n", self._opener[0]) or (self._context.last != ":" and after[0].isupper())
+        return self._settle(end if offered and ends else 0)
 
     @property
     def _body(self) -> str:
@@ -196,7 +229,7 @@ class MarkupFilter:
         if self._opener.endswith("=") or self._body_names_a_tool() or _opening(self._body, starts, False):
             return True
         if not more or len(self._held) >= 256:
-            return False
+            return not (more or self._body or self._context.mid_sentence)  # the text ends on the bare tag
         growing = any(tool.startswith(self._body.rstrip()) for tool in self._tools)
         return None if growing or _opening(self._body, starts, more) is None else False
 

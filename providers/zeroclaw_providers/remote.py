@@ -31,6 +31,8 @@ log = logging.getLogger(__name__)
 LINGER_SECS = 2
 """How long a reply that is already whole waits for its usage and its marker."""
 MAX_REMEMBERED_MODELS = 256
+SIGNATURES = "past signatures"
+"""The one optional part whose refusal is about a conversation, not a server, and so is not remembered."""
 
 
 class RemoteProvider(Provider):
@@ -105,12 +107,16 @@ class RemoteProvider(Provider):
                 for event in decoder.whole(await body.read_all(chunk)):  # it would not stream
                     yield event
                 return
+            leave_at = 0.0
             while True:
                 for event in decoder.feed(chunk):
                     yield event
                 if decoder.finished:
                     break
-                chunk = await (_linger(body) if decoder.may_end else body.read())
+                leave_at = (
+                    (leave_at or asyncio.get_running_loop().time() + LINGER_SECS) if decoder.may_end else 0
+                )
+                chunk = await (_linger(body, leave_at) if leave_at else body.read())
             await body.skim(DRAIN_SECS)
 
     async def list_models(self) -> list[str]:
@@ -158,7 +164,7 @@ class RemoteProvider(Provider):
                 refused.add(part)
                 continue
             if refused and len(self._refused) < MAX_REMEMBERED_MODELS:  # only now is it known to have helped
-                self._refused[model] = refused
+                self._refused[model] = refused - {SIGNATURES}
             body: Body = response.extensions["body"]
             return body
 
@@ -190,10 +196,10 @@ class RemoteProvider(Provider):
         return self.known_server_tools[tool]
 
 
-async def _linger(body: Body) -> bytes:
+async def _linger(body: Body, until: float) -> bytes:
     """The next chunk, when losing the rest would lose no part of the reply."""
     try:
-        async with asyncio.timeout(LINGER_SECS):
+        async with asyncio.timeout_at(until):
             return await body.read()
     except (TimeoutError, ProviderError):
         return b""
@@ -217,8 +223,3 @@ def _merge(base: Any, extra: Any) -> Any:
     if isinstance(base, dict) and isinstance(extra, dict):
         return base | {key: _merge(base.get(key), value) for key, value in extra.items()}
     return extra
-
-
-def present(**fields: Any) -> Json:
-    """The fields that have a value."""
-    return {name: value for name, value in fields.items() if value is not None}

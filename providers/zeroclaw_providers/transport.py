@@ -28,9 +28,6 @@ ERROR_BODY_SECS = 2
 ERROR_BODY_BYTES = 64 << 10
 MAX_BODY_BYTES = 256 << 20
 
-# An SDK adds keys, accounts and headers that it finds in the environment, whoever the request is for.
-_KEPT_FROM_SDK = ("user-agent", "anthropic-version")
-
 
 class Body(httpx2.AsyncByteStream):
     """A response's body, under one timer that notices silence."""
@@ -101,7 +98,9 @@ class Transport(httpx2.AsyncBaseTransport):
         self._session: aiohttp.ClientSession | None = None
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
-        kept = {name: request.headers[name] for name in _KEPT_FROM_SDK if name in request.headers}
+        # An SDK adds the keys, accounts and headers that it finds in the environment, whoever the
+        # request is for. So of its headers, only its name is sent.
+        kept = {"user-agent": request.headers["user-agent"]}
         try:
             response = await self._connect().request(
                 request.method,

@@ -7,8 +7,9 @@ from ..decoder import Decoder, Json, text, thought, usage
 from ..diagnosis import stream_error
 from ..errors import FailureKind, ProviderError
 from ..events import Final, StreamEvent
-from ..messages import AssistantMessage, Request, Text, Thinking, ToolResult, ToolSpec, Usage, UserMessage
+from ..messages import AssistantMessage, Request, Text, Thinking, ToolResult, Usage, UserMessage
 from .chat_calls import Calls
+from .fields import function_tool
 from .openai_sdk import EFFORT_REFUSALS, OpenAIProvider, data_url, effort
 
 _REASONING_FIELDS = ("reasoning_content", "reasoning")
@@ -37,7 +38,9 @@ class ChatDecoder(Decoder):
         if event.get("object") == "error":  # vLLM
             raise stream_error(event)
         choice = (event.get("choices") or [{}])[0]
-        yield from self._delta(choice.get("delta") or {})
+        for said in self._delta(choice.get("delta") or {}):
+            self.may_end = False  # some servers finish each call, and then go on
+            yield said
         if counts := event.get("usage") or choice.get("usage"):
             yield _usage(counts)
         if reason := choice.get("finish_reason"):
@@ -109,11 +112,6 @@ def _usage(counts: Json) -> Usage:
     )
     written = details.get("cache_write_tokens")
     return usage(counts.get("prompt_tokens"), counts.get("completion_tokens"), read, written)
-
-
-def function_tool(tool: ToolSpec) -> Json:
-    function = {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
-    return {"type": "function", "function": function}
 
 
 class ChatProvider(OpenAIProvider):

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+import anyio
 import httpx2
 import openai
 
@@ -10,20 +11,20 @@ from zeroclaw_config.schema.providers import ProviderConfig
 from ..endpoint import Endpoint
 from ..messages import Image, Request
 from ..remote import RemoteProvider
+from .fields import MODERATE
 
 # "Unsupported value: 'none' is not supported with the 'gpt-6.1-sol' model."
 EFFORT_REFUSALS = {
     "extreme effort": r"\b(none|minimal|max)\b.*(support|valid)|(support|valid).*\b(none|minimal|max)\b",
     "effort": r"reasoning[._]effort|does not support thinking",
 }
-_MODERATE = {"off": "low", "minimal": "low", "max": "high"}
 
 
 def effort(request: Request, refused: Collection[str]) -> str | None:
     if request.thinking is None or "effort" in refused:
         return None
     if "extreme effort" in refused:
-        return _MODERATE.get(request.thinking, request.thinking)
+        return MODERATE.get(request.thinking, request.thinking)
     return "none" if request.thinking == "off" else request.thinking
 
 
@@ -38,6 +39,7 @@ class OpenAIProvider(RemoteProvider):
         self._sdk = openai.AsyncOpenAI(
             api_key="unused", base_url=endpoint.base, http_client=self.http, max_retries=0, timeout=None
         )
+        anyio.get_available_backends()  # imports what the first request would have to
 
     async def post(self, url: str, content: bytes) -> httpx2.Response:
         return await self._sdk.post(url, cast_to=httpx2.Response, content=content, stream=True)

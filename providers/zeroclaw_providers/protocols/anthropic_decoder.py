@@ -1,0 +1,127 @@
+"""Reads Anthropic's stream. Blocks are tracked by index, because llama.cpp lets them overlap."""
+
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from ..decoder import Decoder, Json, spelled, text, thought
+from ..errors import ProviderError
+from ..events import Final, StreamEvent, ToolCallDelta
+from ..messages import PreExecutedToolCall, PreExecutedToolResult, Request, ToolCall, Usage
+
+_COUNTS = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+
+
+class AnthropicDecoder(Decoder):
+    def __init__(self, request: Request) -> None:
+        super().__init__(request)
+        self._open: dict[str, Json] = {}
+        self._arguments: dict[str, list[str]] = {}
+        self._counts = dict.fromkeys(_COUNTS, 0)
+        self._stop: Json = {}
+
+    def decode(self, event: Json) -> Iterator[StreamEvent]:
+        match event.get("type"):
+            case "content_block_delta":
+                yield from self._delta(str(event["index"]), event["delta"])
+            case "content_block_start":
+                yield from self._start(str(event["index"]), event["content_block"])
+            case "content_block_stop":
+                yield from self._end_block(str(event["index"]))
+            case "message_start":
+                yield self._usage(event["message"])
+            case "message_delta":
+                self._stop |= {name: value for name, value in event["delta"].items() if value}
+                yield self._usage(event)
+            case "message_stop":
+                yield from self.conclude()
+
+    def decode_whole(self, response: Json) -> Iterator[StreamEvent]:
+        yield self._usage(response)
+        for index, block in enumerate(response["content"]):
+            yield from self._start(str(index), block)
+            yield from self._end_block(str(index))
+        self._stop = response
+        yield from self.conclude()
+
+    def conclude(self) -> Iterator[StreamEvent]:
+        for index in list(self._open):
+            yield from self._end_block(index)
+        match self._stop.get("stop_reason"):
+            case "refusal":
+                why = (self._stop.get("stop_details") or {}).get("explanation")
+                raise ProviderError("refused", f"the model declined to answer{f': {why}' if why else ''}")
+            case "schema_enforcement_failed":
+                raise ProviderError("retry", "the model wrote a tool call that does not fit the tool")
+            case "server_timeout":
+                raise ProviderError("retry", "the server ran out of time in the middle of the reply")
+            case "max_tokens" | "model_context_window_exceeded":
+                yield Final("length")
+            case "pause_turn":
+                yield Final("pause")
+            case _:
+                yield Final("stop")
+
+    def _usage(self, holder: Json) -> Usage:
+        """Each count is a total so far, and a later event may leave it out."""
+        counts = holder.get("usage") or {}
+        self._counts |= {name: int(counts[name]) for name in _COUNTS if counts.get(name) is not None}
+        return Usage(*self._counts.values())
+
+    def _start(self, index: str, block: Json) -> Iterator[StreamEvent]:
+        self._open[index] = block
+        match block["type"]:
+            case "text":
+                yield text(block.get("text") or "", index)
+            case "thinking":
+                yield thought(block.get("thinking") or "", index)
+            case "redacted_thinking":
+                yield thought("", index, block)
+            case "tool_use":
+                block["id"] = self.call_id(block.get("id"))
+                yield ToolCallDelta(block["id"], block["name"], "")
+
+    def _delta(self, index: str, delta: Json) -> Iterator[StreamEvent]:
+        block = self._open.get(index, {})
+        match delta.get("type"):
+            case "text_delta":
+                yield text(delta["text"], index)
+            case "thinking_delta":
+                yield thought(delta["thinking"], index)
+            case "signature_delta":
+                block["signature"] = (block.get("signature") or "") + delta["signature"]
+            case "citations_delta":
+                block["citations"] = [*(block.get("citations") or ()), delta["citation"]]
+            case "input_json_delta":
+                self._arguments.setdefault(index, []).append(delta["partial_json"])
+                if block["type"] == "tool_use":
+                    yield ToolCallDelta(block["id"], block["name"], delta["partial_json"])
+
+    def _end_block(self, index: str) -> Iterator[StreamEvent]:
+        block = self._open.pop(index, {})
+        kind = block.get("type", "")
+        arguments = "".join(self._arguments.pop(index, ())) or spelled(block.get("input") or {})
+        if kind == "thinking" and "signature" in block:
+            yield thought("", index, {"signature": block["signature"]})
+        elif kind == "text" and block.get("citations"):
+            yield text("", index, {"citations": block["citations"]})
+        elif kind == "tool_use":
+            replay = {"caller": block["caller"]} if block.get("caller") else None
+            yield ToolCall(block["id"], block["name"], arguments, replay)
+        elif kind.endswith("_tool_use"):
+            with suppress(ValueError):  # cut by the token limit, and so never run
+                replay = block | {"input": json.loads(arguments)}
+                yield PreExecutedToolCall(block["id"], block["name"], arguments, replay)
+        elif kind.endswith("_tool_result"):
+            yield PreExecutedToolResult(block["tool_use_id"], _outcome(block.get("content")), block)
+
+
+def _outcome(content: Any) -> str:
+    """What a person would want to see of a server tool's result."""
+    if isinstance(content, list):
+        return "\n".join(filter(None, map(_outcome, content)))
+    if isinstance(content, dict):
+        keys = ("title", "url", "text", "stdout", "stderr", "error_code")
+        return " ".join(str(content[key]) for key in keys if content.get(key))
+    return str(content or "")
