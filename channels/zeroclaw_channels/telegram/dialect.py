@@ -13,7 +13,7 @@ MAX_ENTITIES = 100
 MAX_URL_BYTES = 4096
 """In all of a message's links. The real limit is unpublished."""
 
-_USERNAME = re.compile(r"((?<![\w/])@[A-Za-z]\w{2,})")
+_USERNAME = re.compile(r"https?://\S+|(?<!\w)@(?P<name>[A-Za-z]\w{2,})", re.ASCII)
 _ENTITY_TYPES = {Style.BOLD: "bold", Style.ITALIC: "italic", Style.STRIKE: "strikethrough"}
 
 
@@ -57,7 +57,7 @@ class TelegramDialect(Dialect):
 
 
 def _unlinked(username: re.Match[str]) -> str:
-    return f"@\u2060{username.group()[1:]}"
+    return f"@\u2060{username['name']}" if username["name"] else username.group()
 
 
 def _flush(line: Line) -> Line:
@@ -75,7 +75,7 @@ def _prose(line: Line) -> tuple[str, list[Entity]]:
         line = line.head(len(whole.rstrip()))
     text, entities = bullet(line), []
     offset = len(text)
-    for span in _disarmed(line.spans):
+    for span in _disarmed(line):
         length = utf16_length(span.text)
         style = span.style | Style.BOLD if line.heading else span.style
         if span.url:
@@ -89,11 +89,13 @@ def _prose(line: Line) -> tuple[str, list[Entity]]:
     return text.rstrip(), entities
 
 
-def _disarmed(spans: Sequence[Span]) -> Iterator[Span]:
-    """Telegram turns a bare @username into a mention, except in code or a link."""
-    for span in spans:
-        if "@" not in span.text or span.url or Style.CODE in span.style:
-            yield from [span] if span.text else []
-        else:
-            pieces = enumerate(_USERNAME.split(span.text))
-            yield from (Span(piece, Style.CODE if n % 2 else span.style) for n, piece in pieces if piece)
+def _disarmed(line: Line) -> Iterator[Span]:
+    """Telegram turns a bare @username into a mention, whatever its style, except in code or a link."""
+    text, start = line.text, 0
+    for match in _USERNAME.finditer(text) if "@" in text else ():
+        spans = list(line.between(*match.span()))
+        if match["name"] and not any(span.url or Style.CODE in span.style for span in spans):
+            yield from line.between(start, match.start())
+            yield Span(match.group(), Style.CODE)
+            start = match.end()
+    yield from line.between(start, len(text))

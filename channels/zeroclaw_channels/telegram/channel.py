@@ -1,0 +1,114 @@
+"""The Telegram adapter."""
+
+import asyncio
+import contextlib
+from collections.abc import Sequence
+from pathlib import Path
+
+from zeroclaw_config.schema.channels import TelegramConfig
+
+from ..channel import Channel, Finding, Mark, NativeDraft
+from ..inbound import Attachment, Listener, Place
+from ..markdown.dialect import Dialect, Page
+from ..outcomes import Fatal, TooLong, Unavailable, Wait
+from .api import Api, EditMessageText, SendDocument, SendMessage
+from .dialect import TelegramDialect
+from .drafts import Draft, Refusals
+from .errors import WEBHOOK_FIX, Unchanged
+from .limits import RULES
+from .outbound import address, content
+from .polling import Poller
+from .sdk import enums, methods, types
+
+MAX_UPLOAD_BYTES = 50 * 1024 * 1024
+PRIVACY_FIX = (
+    "In groups the bot hears only commands and replies. To let it hear mentions, make it an admin, or send "
+    "/setprivacy to @BotFather, choose Disable, and add the bot to each group again."
+)
+
+_DIALECT = TelegramDialect()
+_EMOJI = {"seen": "👀", "done": "👍", "failed": "👎"}
+"""Bots choose from a fixed list, which has no tick or cross."""
+
+
+class TelegramChannel(Channel[TelegramConfig]):
+    RULES = RULES
+
+    def __init__(self, name: str, settings: TelegramConfig) -> None:
+        super().__init__(name, settings)
+        self._api = Api(settings)
+        self._poller = Poller(name, self._api, self._set_receiving)
+        self._refused_drafts = Refusals()
+        self._me: types.User | None = None
+
+    def _set_receiving(self, receiving: bool) -> None:
+        self.receiving = receiving
+
+    async def login(self) -> str:
+        return str((await self._identify()).id)
+
+    async def _identify(self) -> types.User:
+        try:
+            self._me = await self._api.call(methods.GetMe())
+        except Wait as wait:
+            raise Unavailable(str(wait)) from None
+        return self._me
+
+    async def listen(self, listener: Listener) -> None:
+        await self._poller.run(listener, self._me or await self._identify())
+
+    async def download(self, attachment: Attachment, max_bytes: int) -> bytes:
+        return await self._api.download(attachment.source, max_bytes)
+
+    async def diagnose(self) -> Sequence[Finding]:
+        me, webhook = await self._identify(), await self._api.call(methods.GetWebhookInfo())
+        return (
+            Finding("privacy mode", None if me.can_read_all_group_messages else PRIVACY_FIX),
+            Finding("webhook", WEBHOOK_FIX if webhook.url else None),
+        )
+
+    async def aclose(self) -> None:
+        await self._api.aclose()
+
+    def dialect(self, place: Place) -> Dialect:
+        return _DIALECT
+
+    async def send(self, place: Place, page: Page, nonce: str) -> str:
+        sent = await self._api.call(SendMessage(**address(place), **content(page)), place)
+        return str(sent.message_id)
+
+    async def edit(self, place: Place, message_id: str, page: Page) -> None:
+        method = EditMessageText(chat_id=place.chat, message_id=int(message_id), **content(page))
+        with contextlib.suppress(Unchanged):
+            await self._api.call(method, place)
+
+    async def delete(self, place: Place, message_id: str) -> None:
+        await self._api.call(methods.DeleteMessage(chat_id=place.chat, message_id=int(message_id)), place)
+
+    async def send_file(self, place: Place, path: Path) -> None:
+        document = await asyncio.to_thread(_document, path)
+        await self._api.call(SendDocument(**address(place), document=document), place)
+
+    def native_draft(self, place: Place, nonce: str, asker: str | None) -> NativeDraft | None:
+        if not self.settings.native_drafts or place.group or place.chat in self._refused_drafts:
+            return None
+        return Draft(self._api, place, nonce, self._refused_drafts)
+
+    async def start_typing(self, place: Place) -> None:
+        await self._api.call(methods.SendChatAction(**address(place), action="typing"), place)
+
+    async def react(self, place: Place, message_id: str, mark: Mark) -> None:
+        emoji = types.ReactionTypeEmoji(type=enums.ReactionTypeType.EMOJI, emoji=_EMOJI[mark])
+        method = methods.SetMessageReaction(chat_id=place.chat, message_id=int(message_id), reaction=[emoji])
+        await self._api.call(method, place)
+
+
+def _document(path: Path) -> types.BufferedInputFile:
+    try:
+        if path.stat().st_size > MAX_UPLOAD_BYTES:
+            raise TooLong("Telegram takes files of at most 50 MB from a bot")
+        data = path.read_bytes()
+    except OSError as error:
+        raise Fatal(f"cannot read {path.name}: {error.strerror}") from None
+    # The name travels in a header.
+    return types.BufferedInputFile(data, "".join(c if c.isprintable() else "_" for c in path.name))

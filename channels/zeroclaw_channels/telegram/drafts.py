@@ -1,0 +1,63 @@
+"""Telegram's own drafts: a preview in a private chat, which the page's real message replaces."""
+
+import logging
+import time
+import zlib
+from collections.abc import Callable
+
+from ..channel import NativeDraft
+from ..inbound import Place
+from ..limits import Op
+from ..markdown.dialect import Page
+from ..outcomes import Fatal
+from .api import Api
+from .errors import Unsupported
+from .outbound import address, words
+from .sdk import methods
+
+log = logging.getLogger(__name__)
+
+REFRESH_SECS = 20.0
+"""A draft vanishes 30 s after it was last written, and the call may have to wait for its turn."""
+MOST_REFUSALS, REFUSAL_SECS = 1024, 3600.0
+
+
+class Refusals:
+    """Where drafts were lately refused, so that first words there do not wait for a call that will fail."""
+
+    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
+        self._clock = clock
+        self._until: dict[str | None, float] = {}
+
+    def __contains__(self, chat: str) -> bool:
+        return any(self._clock() < self._until[key] for key in (chat, None) if key in self._until)
+
+    def add(self, chat: str | None) -> None:
+        """None is every chat."""
+        self._until.pop(chat, None)
+        self._until[chat] = self._clock() + REFUSAL_SECS
+        if len(self._until) > MOST_REFUSALS:
+            del self._until[next(iter(self._until))]
+
+
+class Draft(NativeDraft):
+    refresh_secs = REFRESH_SECS
+
+    def __init__(self, api: Api, place: Place, nonce: str, refusals: Refusals) -> None:
+        self._api, self._place, self._refusals = api, place, refusals
+        self._id = zlib.crc32(nonce.encode()) >> 1 or 1
+
+    def next_op(self, page: Page, last: bool) -> Op | None:
+        return None if last or page.buttons else Op.DRAFT
+
+    async def write(self, page: Page, last: bool) -> None:
+        method = methods.SendMessageDraft(
+            **address(self._place), **words(page), draft_id=self._id, can_stop=True, keep_on_stop=True
+        )
+        try:
+            await self._api.call(method, self._place)
+        except Fatal as error:
+            log.info("Telegram refused a draft in chat %s, so edits are used: %s", self._place.chat, error)
+            self._refusals.add(None if isinstance(error, Unsupported) else self._place.chat)
+            raise
+        self.shown = page

@@ -1,0 +1,139 @@
+"""Telegram's updates as what people said and pressed. No I/O."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ..inbound import Inbound, Place, Quote, Sender, Stop
+from . import content
+from .sdk import types
+
+GENERAL_TOPIC = 1
+"""Telegram refuses a send that names it."""
+CUT_LENGTH = 3500
+"""A client cuts a long paste at a line break before 4,096 characters, so a text this long may go on."""
+BUNDLE_SECS, MOST_BUNDLES = 2, 256
+
+
+def translate(message: types.Message, me: types.User) -> Inbound | None:
+    """None for system notices, other bots, and commands that are meant for them."""
+    sender = _sender(message)
+    forwarded = message.forward_origin is not None
+    command = None if forwarded else content.command(message)
+    if sender is None or message.is_automatic_forward or _is_for_another_bot(command, me):
+        return None
+    text, mentioned = content.read(message, me)
+    own = content.attachment(message)
+    if not (text or own or mentioned):
+        return None
+    if message.forward_origin:
+        # Somebody else's words: they neither address the bot nor give it a command.
+        text, mentioned = f"Forwarded from {_origin(message.forward_origin)}:\n{text}".strip(), False
+
+    place = Place(str(message.chat.id), _topic(message), group=message.chat.type != "private")
+    replied = _replied(message)
+    to_me = bool(replied and replied.from_user and replied.from_user.id == me.id)
+    # "What is this?" in reply to a picture or a file is about that picture or file.
+    shown = content.attachment(replied) if replied and not command else None
+    shown = shown if shown and shown.kind in ("image", "file") else None
+    return Inbound(
+        str(message.message_id),
+        place,
+        sender,
+        text,
+        addressed=not place.group or mentioned or to_me or command is not None,
+        bundled=forwarded or bool(message.media_group_id) or len(message.text or "") >= CUT_LENGTH,
+        attachments=tuple(file for file in (own, shown) if file),
+        quote=_quote(message, replied, me),
+    )
+
+
+def stop(event: types.MessageGenerationStopped) -> Stop:
+    """The event names no user. Drafts exist only in private chats, where the chat is the user."""
+    chat = event.chat
+    sender = Sender(str(chat.id), chat.full_name, chat.username)
+    return Stop(str(chat.id), sender, _thread(event.message_thread_id))
+
+
+def person(user: types.User) -> Sender:
+    return Sender(str(user.id), user.full_name, user.username)
+
+
+class Bundles:
+    """Only one part of an album or a cut paste holds the mention, which is meant for all of them."""
+
+    def __init__(self) -> None:
+        self._addressed: dict[tuple[Place, str], tuple[float, bool]] = {}  # when, and whether bundled
+
+    def join(self, batch: Sequence[tuple[types.Message, Inbound]]) -> list[Inbound]:
+        albums = {message.media_group_id for message, said in batch if said.addressed} - {None}
+        return [
+            self._follow(replace(said, addressed=True) if message.media_group_id in albums else said, message)
+            for message, said in batch
+        ]
+
+    def _follow(self, said: Inbound, message: types.Message) -> Inbound:
+        if not said.place.group:
+            return said
+        key, at = (said.place, said.sender.id), message.date.timestamp()
+        before = self._addressed.pop(key, None)
+        if before and at - before[0] <= BUNDLE_SECS and (before[1] or said.bundled):
+            said = replace(said, addressed=True)
+        if said.addressed:
+            self._addressed[key] = at, said.bundled
+            if len(self._addressed) > MOST_BUNDLES:
+                del self._addressed[next(iter(self._addressed))]
+        return said
+
+
+def _sender(message: types.Message) -> Sender | None:
+    if chat := message.sender_chat:
+        # An anonymous admin or a channel. `from` is then a stand-in that all of them share, and a chat's
+        # username must not admit it as a user. A chat's id is negative, so it is no user's.
+        return Sender(str(chat.id), chat.full_name)
+    user = message.from_user
+    return person(user) if user and not user.is_bot else None
+
+
+def _is_for_another_bot(command: str | None, me: types.User) -> bool:
+    bot = (command or "").partition("@")[2]
+    return bool(bot) and bot.lower() != (me.username or "").lower()
+
+
+def _topic(message: types.Message) -> str | None:
+    """Chains of replies in an ordinary group have a `message_thread_id` too."""
+    return _thread(message.message_thread_id) if message.is_topic_message else None
+
+
+def _thread(number: int | None) -> str | None:
+    return None if number in (None, GENERAL_TOPIC) else str(number)
+
+
+def _replied(message: types.Message) -> types.Message | None:
+    """Every message in a topic is marked as a reply to the topic's opener, unless it is a real reply."""
+    replied = message.reply_to_message
+    if replied is None or replied.forum_topic_created:
+        return None
+    return None if message.is_topic_message and replied.message_id == message.message_thread_id else replied
+
+
+def _quote(message: types.Message, replied: types.Message | None, me: types.User) -> Quote | None:
+    selected = message.quote.text if message.quote else ""
+    if replied is None:
+        elsewhere = message.external_reply
+        return Quote(_origin(elsewhere.origin), selected) if elsewhere and selected else None
+    author = replied.sender_chat or replied.from_user
+    file = content.attachment(replied)
+    text = selected or content.read(replied, me)[0] or (f"[{file.name}]" if file else "")
+    return Quote(author.full_name if author else "", text) if text else None
+
+
+def _origin(origin: types.MessageOriginUnion) -> str:
+    match origin:
+        case types.MessageOriginUser():
+            return origin.sender_user.full_name
+        case types.MessageOriginHiddenUser():
+            return origin.sender_user_name
+        case types.MessageOriginChat():
+            return origin.sender_chat.full_name
+        case _:
+            return origin.chat.full_name
