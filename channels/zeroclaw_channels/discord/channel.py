@@ -1,0 +1,160 @@
+"""The Discord channel. A thread is a channel to Discord, so it is a `Place` whose `chat` is the thread."""
+
+import asyncio
+import contextlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from zeroclaw_config.schema.channels import DiscordConfig
+
+from ..channel import Channel, Finding, Mark
+from ..http import TRANSFER_TIMEOUT
+from ..inbound import Attachment, Inbound, Listener, Place, Quote
+from ..limits import Op, Rank
+from ..markdown.dialect import Dialect, Page
+from ..outcomes import Moved, Wait
+from . import diagnosis, files, history
+from .dialect import DiscordDialect
+from .directory import Directory
+from .errors import Closed
+from .gateway import CONNECTED, DISCONNECTED, Gateway
+from .limits import RULES
+from .receiver import Receiver
+from .rest import Json, Rest, having, upload
+from .translate import MALFORMED, Me, quote_of
+
+MOST_EARLIER = 30
+_DIALECT = DiscordDialect()
+_EMOJI: dict[Mark, str] = {"seen": "👀", "done": "✅", "failed": "❌"}
+_SUPPRESS_EMBEDS = 1 << 2
+_QUIET: Json = {"allowed_mentions": {"parse": []}, "flags": _SUPPRESS_EMBEDS}
+"""Needed on edits too: without it, an edit is read with every mention allowed."""
+_ROW, _BUTTON, _GREY, _BUTTONS_PER_ROW = 1, 2, 2, 5
+
+
+class DiscordChannel(Channel[DiscordConfig]):
+    RULES = RULES
+    DUPLICATE_GUARD = "nonce"
+    TYPING_SECS = 8.0
+
+    def __init__(self, name: str, settings: DiscordConfig) -> None:
+        super().__init__(name, settings)
+        self.application_id = ""
+        """Known after `login`."""
+        self._rest = Rest(settings, self.budget)
+        self._gateway = Gateway(self._rest, settings.proxy_url)
+        self._directory = Directory(self._rest)
+        self._receiver = Receiver(name, self._rest, self._directory, lambda: self.settings)
+
+    async def login(self) -> str:
+        user = await self._rest.read("/users/@me", "id")
+        self.application_id = str((await diagnosis.application(self._rest))["id"])
+        self._directory.bot_id, self._directory.bot_name = str(user["id"]), user.get("username", "")
+        return self._directory.bot_id
+
+    async def listen(self, listener: Listener) -> None:
+        intake = self._receiver.intake
+        intake.listener = listener
+        try:
+            async with contextlib.aclosing(self._gateway.events()) as events:
+                async for kind, data in events:
+                    await self._take(kind, data)
+        except asyncio.CancelledError:
+            self._gateway.forget_session()  # only a new one catches up on what is dropped here
+            await intake.abandon()
+            raise
+        finally:
+            self.receiving = False
+
+    async def _take(self, kind: str, data: Json) -> None:
+        intake = self._receiver.intake
+        self._receiver.take(kind, data)
+        if kind == "READY":
+            intake.spawn(self._receiver.interactions.register(self.application_id))
+        connected = kind in CONNECTED or (self.receiving and kind != DISCONNECTED)
+        if intake.full:
+            self.receiving = False
+            await intake.wait_for_room()
+        self.receiving = connected
+
+    async def download(self, attachment: Attachment, max_bytes: int) -> bytes:
+        return await files.download(self._rest, attachment, max_bytes)
+
+    async def earlier(self, message: Inbound) -> Sequence[Quote]:
+        if not (await self._directory.room(message.place)).parent:
+            return ()
+        me, quotes = Me(self._directory.bot_id, self._directory.bot_name), []
+        past = await history.page(
+            self._rest, message.place, Rank.URGENT, before=message.id, limit=MOST_EARLIER
+        )
+        for said in past:
+            with contextlib.suppress(*MALFORMED):
+                quotes.append(quote_of(said, me))
+        return [quote for quote in quotes if quote]
+
+    async def diagnose(self) -> Sequence[Finding]:
+        return await diagnosis.diagnose(self._rest, self.settings.guild_ids)
+
+    async def aclose(self) -> None:
+        await self._receiver.intake.abandon()
+        await self._rest.session.close()
+
+    def dialect(self, place: Place) -> Dialect:
+        return _DIALECT
+
+    async def send(self, place: Place, page: Page, nonce: str) -> str:
+        body = _body(page) | {"nonce": nonce, "enforce_nonce": True}
+        return str(having("id", await self._write("send", "POST", place, "messages", json=body))["id"])
+
+    async def edit(self, place: Place, message_id: str, page: Page) -> None:
+        await self._write("edit", "PATCH", place, f"messages/{message_id}", json=_body(page))
+
+    async def delete(self, place: Place, message_id: str) -> None:
+        await self._write("delete", "DELETE", place, f"messages/{message_id}")
+
+    async def send_file(self, place: Place, path: Path) -> None:
+        form = upload(_QUIET, path.name, await files.read_for_upload(path))
+        await self._write("send", "POST", place, "messages", data=form, timeout=TRANSFER_TIMEOUT)
+
+    async def start_typing(self, place: Place) -> None:
+        try:
+            await self._rest.call("POST", f"/channels/{place.chat}/typing", ("typing", place.chat))
+        except Wait as wait:
+            if wait.limit:  # otherwise only typing's own bucket is empty, which must not hold up the text
+                raise
+
+    async def react(self, place: Place, message_id: str, mark: Mark) -> None:
+        if self._receiver.interactions.is_command(message_id):
+            return
+        path, bucket = f"/channels/{place.chat}/messages/{message_id}/reactions", ("reaction", place.chat)
+        try:
+            await self._rest.call("PUT", f"{path}/{_EMOJI[mark]}/@me", bucket)
+            if mark != "seen":
+                seen = f"{path}/{_EMOJI['seen']}/@me"
+                await self._rest.insist("DELETE", seen, place, Rank.ROUTINE, Op.REACT, bucket=bucket)
+        except Wait as wait:
+            raise Wait(wait.seconds, wait.limit or "reaction") from None
+
+    async def _write(self, kind: str, method: str, place: Place, path: str, **options: Any) -> Any:
+        try:
+            return await self._rest.call(
+                method, f"/channels/{place.chat}/{path}", (kind, place.chat), **options
+            )
+        except Closed:
+            room = await self._directory.room(place)
+            if room.parent and not room.private:  # what was asked in private is not answered in public
+                raise Moved(Place(room.parent, group=True)) from None
+            raise
+
+
+def _body(page: Page) -> Json:
+    buttons = [
+        {"type": _BUTTON, "style": _GREY, "label": button.label[:80], "custom_id": button.value}
+        for button in page.buttons
+    ]
+    rows = [
+        {"type": _ROW, "components": buttons[start : start + _BUTTONS_PER_ROW]}
+        for start in range(0, len(buttons), _BUTTONS_PER_ROW)
+    ]
+    return {"content": page.text, "components": rows, **_QUIET}

@@ -1,0 +1,38 @@
+"""Checks of a bot's set-up on Discord."""
+
+from collections.abc import Sequence
+
+from ..channel import Finding
+from .errors import NO_INTENT
+from .invite import invite_url
+from .rest import Json, Rest, objects
+
+_MESSAGE_CONTENT = 1 << 18 | 1 << 19  # granted after review, or switched on in the portal
+_GUILDS_PER_PAGE = 200
+_CLEAR_ENDPOINT = (
+    "In the Developer Portal, open General Information and clear Interactions Endpoint URL, "
+    "which takes button presses and slash commands away from the bot"
+)
+
+
+async def application(rest: Rest) -> Json:
+    return await rest.read("/oauth2/applications/@me", "id")
+
+
+async def diagnose(rest: Rest, guild_ids: Sequence[str]) -> list[Finding]:
+    app = await application(rest)
+    findings = [
+        Finding("message content intent", None if (app.get("flags") or 0) & _MESSAGE_CONTENT else NO_INTENT),
+        Finding("buttons and commands", _CLEAR_ENDPOINT if app.get("interactions_endpoint_url") else None),
+    ]
+    guilds = await rest.call("GET", "/users/@me/guilds")
+    if isinstance(guilds, list) and len(guilds) < _GUILDS_PER_PAGE:
+        findings.append(Finding("servers", _membership_fix(objects(guilds), guild_ids, app["id"])))
+    return findings
+
+
+def _membership_fix(guilds: list[Json], wanted: Sequence[str], application_id: str) -> str | None:
+    link = invite_url(application_id)
+    if missing := sorted(set(wanted) - {guild["id"] for guild in guilds}):
+        return f"The bot is not in {', '.join(missing)}. Correct `guild_ids`, or invite it: {link}"
+    return None if guilds else f"The bot is in no server, so nobody can write to it. Invite it: {link}"

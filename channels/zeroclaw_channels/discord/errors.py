@@ -1,0 +1,80 @@
+"""Discord's refusals as outcomes."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from ..outcomes import BadMarkup, ChannelError, Fatal, Frozen, Gone, TooLong, Unavailable, Uncertain, Wait
+from .invite import PERMISSIONS
+from .limits import seconds
+
+BAD_TOKEN = (
+    "Discord rejected the bot token. In the Developer Portal, open Bot, press Reset Token, "
+    "and put the new one in `bot_token` or DISCORD_BOT_TOKEN"
+)
+NO_INTENT = "In the Developer Portal, open Bot and switch on Message Content Intent"
+_GRANT = f"Give its role these permissions there: {', '.join(PERMISSIONS)}"
+
+_UNKNOWN_CHANNEL, _UNKNOWN_MESSAGE, _TOO_MANY_EDITS, _TOO_LARGE = 10003, 10008, 30046, 40005
+_INVALID_BODY, _ARCHIVED, _LOCKED = 50035, 50083, 160005
+_LASTING = {
+    50001: f"the bot has no access to this channel. {_GRANT}",
+    50013: f"the bot lacks a permission in this channel. {_GRANT}",
+    50007: "this user has blocked the bot, or takes no direct messages",
+    50278: "this user no longer shares a server with the bot",
+    200000: "the server's AutoMod blocked the message",
+    240000: "Discord blocked the message for a harmful link",
+}
+_CLOSE_CODES = {
+    4004: BAD_TOKEN,
+    4010: "Discord refused the connection's shard",
+    4011: "Discord wants this bot sharded, which zeroclaw does not do. Keep it in under 2,500 servers",
+    4012: "Discord no longer serves this version of its gateway. Upgrade discord.py",
+    4013: "Discord does not know the intents that were asked for. Upgrade discord.py",
+    4014: f"Discord refused the message content intent. {NO_INTENT}",
+}
+
+
+class Closed(Fatal):
+    """The channel or thread takes no more messages. A thread's parent still may."""
+
+
+def refusal(method: str, status: int, headers: Mapping[str, str], body: Any) -> ChannelError:
+    """The outcome of a response that is no success. `body` is its JSON, if it had any."""
+    body = body if isinstance(body, dict) else {}
+    code = body["code"] if isinstance(body.get("code"), int) else None
+    if code == _TOO_MANY_EDITS or (code == _ARCHIVED and method != "POST"):
+        return Frozen("the message can no longer be edited")
+    if status == 429:
+        # Without `retry_after` it comes from Cloudflare, which has blocked every route.
+        everywhere = body.get("global") or "retry_after" not in body
+        return Wait(
+            seconds(body.get("retry_after", headers.get("Retry-After"))), "bot" if everywhere else None
+        )
+    if status >= 500 or status == 408:
+        return (Unavailable if method == "GET" else Uncertain)(f"Discord answered HTTP {status}")
+    if status == 401:
+        return Fatal(BAD_TOKEN)
+    if code == _UNKNOWN_MESSAGE:
+        return Gone("the message was deleted")
+    # A send reopens an archived thread, unless that is locked too.
+    if code in (_UNKNOWN_CHANNEL, _LOCKED, _ARCHIVED):
+        return Closed("the channel was deleted" if code == _UNKNOWN_CHANNEL else "the thread is locked")
+    if status == 413 or code == _TOO_LARGE:
+        return TooLong("the upload is larger than Discord allows")
+    if code == _INVALID_BODY:
+        detail = json.dumps(body)  # "BASE_TYPE_MAX_LENGTH", "Must be 2000 or fewer in length."
+        too_long = "MAX_LENGTH" in detail or "or fewer in length" in detail
+        return (TooLong if too_long else BadMarkup)(f"Discord refused the content: {detail[:300]}")
+    if code in _LASTING:
+        return Fatal(_LASTING[code])
+    if code is None:
+        return Fatal(f"HTTP {status} came with no error of Discord's. Check `api_base_url` and `proxy_url`")
+    return Fatal(f"Discord answered HTTP {status}, code {code}: {str(body.get('message'))[:200]}")
+
+
+def closure(code: int | None) -> ChannelError:
+    """The outcome of a gateway connection that Discord has closed."""
+    if code in _CLOSE_CODES:
+        return Fatal(_CLOSE_CODES[code])
+    return Unavailable(f"Discord's gateway closed the connection with code {code}")

@@ -1,0 +1,87 @@
+"""Slash commands and button presses. Each must be answered within 3 s, or Discord shows a failure."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Mapping
+
+from ..inbound import Inbound, Place, Press
+from ..limits import Rank
+from ..outcomes import ChannelError
+from .directory import Recent
+from .intake import Intake
+from .rest import Json, Rest
+from .translate import actor_of, from_command
+
+log = logging.getLogger(__name__)
+
+STORING_SECS = 1.5
+"""How long the answer to a command waits for it to be stored."""
+_COMMAND, _COMPONENT = 2, 3
+_SHOW_MESSAGE, _SHOW_NOTHING = 4, 6
+_EPHEMERAL = 1 << 6
+_ARGUMENT = {"type": 3, "name": "argument", "description": "What follows the command", "required": False}
+
+
+class Interactions:
+    def __init__(
+        self, name: str, rest: Rest, intake: Intake, listens: Callable[[Place, str | None], Awaitable[bool]]
+    ) -> None:
+        self._name, self._rest, self._intake, self._listens = name, rest, intake, listens
+        self._commands: Recent[bool] = Recent()
+        self._registered: Mapping[str, str] = {}
+
+    def is_command(self, message_id: str) -> bool:
+        """Whether this is the id of a recent slash command, which has no message."""
+        return bool(self._commands.get(message_id))
+
+    async def register(self, application_id: str) -> None:
+        commands = dict(self._intake.listener.commands)
+        if commands == self._registered:
+            return
+        listed = [
+            {"name": name, "description": description[:100] or name, "options": [_ARGUMENT]}
+            for name, description in commands.items()
+        ]
+        path = f"/applications/{application_id}/commands"
+        try:
+            await self._rest.insist("PUT", path, Place(application_id), Rank.ROUTINE, json=listed)
+        except ChannelError as error:
+            log.warning("%s: slash commands were not registered, but work as text: %s", self._name, error)
+        else:
+            self._registered = commands
+
+    def take(self, interaction: Json) -> None:
+        if interaction["type"] == _COMPONENT:
+            press = Press(actor_of(interaction), interaction["data"]["custom_id"])
+            self._intake.spawn(self._answer(interaction, self._intake.listener.press(press)))
+        elif interaction["type"] == _COMMAND:
+            command = from_command(interaction)
+            self._commands.put(command.id, True)
+            stored: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
+            self._intake.add(command.place, lambda: self._store(command, interaction.get("guild_id"), stored))
+            self._intake.spawn(self._confirm(interaction, stored))
+
+    async def _store(self, command: Inbound, guild: str | None, stored: asyncio.Future[bool]) -> None:
+        if listens := await self._listens(command.place, guild):
+            await self._intake.listener.receive([command])
+        stored.set_result(listens)
+
+    async def _confirm(self, interaction: Json, stored: asyncio.Future[bool]) -> None:
+        """A finished answer, since a deferred one shows "thinking" until it is replaced."""
+        await asyncio.wait([stored], timeout=STORING_SECS)
+        command = f"`/{interaction['data']['name']}`"
+        if not stored.done():
+            await self._answer(interaction, f"{command} is waiting its turn.")
+        else:
+            await self._answer(interaction, command if stored.result() else "I don't listen in this channel.")
+
+    async def _answer(self, interaction: Json, text: str | None) -> None:
+        """Show `text` to that user alone. This route is free of the bot's rate limit."""
+        answer: Json = {"type": _SHOW_MESSAGE if text else _SHOW_NOTHING}
+        if text:
+            answer["data"] = {"content": text, "flags": _EPHEMERAL, "allowed_mentions": {"parse": []}}
+        path = f"/interactions/{interaction['id']}/{interaction['token']}/callback"
+        try:
+            await self._rest.call("POST", path, json=answer)
+        except ChannelError as error:
+            log.warning("%s: a command or button press was not acknowledged: %s", self._name, error)
