@@ -46,8 +46,7 @@ class CommandPolicy:
             environment = git.environment(cwd, self._paths)
         if option := program.refused.first_in(arguments):
             raise ToolError(f"{name} is not allowed with {option} here: what it would do cannot be checked.")
-        if program.takes_paths:
-            self._judge_paths(program, arguments, cwd)
+        self._judge_paths(program, arguments, cwd)
         return Verdict(program.risk, environment)
 
     def skim(self, source: str) -> Risk:
@@ -85,7 +84,7 @@ class CommandPolicy:
     def _judge_paths(self, program: Program, arguments: Sequence[str], cwd: Path) -> None:
         recursive = program.recursive is ALWAYS or program.recursive.first_in(arguments)
         judge = self._paths.writable if program.writes else self._paths.readable
-        candidates = [path for argument in arguments for path in _possible_paths(argument)]
+        candidates = [path for argument in program.operands(arguments) for path in _possible_paths(argument)]
         for written in dict.fromkeys([*candidates, "."] if recursive else candidates):
             if re.match(r"(?i)file:/", written):
                 raise ToolError(f"{written} is refused. Write the path itself.")
@@ -101,7 +100,11 @@ def _possible_paths(argument: str) -> Iterator[str]:
     starts = [0, *(sign.end() for sign in re.finditer(r"^@|=@?", argument[: LONGEST_CLUSTER * 4]))]
     if cluster := re.match(r"-\w+", argument[:LONGEST_CLUSTER]):
         starts += range(2, cluster.end() + 1)
-    for path in (argument[start:] for start in starts if 0 < len(argument) - start <= LONGEST_PATH):
+    for tail in filter(None, (argument[start:] for start in starts)):
+        # Too long to open as it stands, but a program may tidy it first.
+        path = tail if len(tail) <= LONGEST_PATH else os.path.normpath(tail)
+        if len(path) > LONGEST_PATH:
+            continue
         yield path
         if path.startswith("~"):  # the home folder to some programs, and a plain name to most
             yield f"./{path}"

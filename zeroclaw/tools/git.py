@@ -23,8 +23,12 @@ REFUSED_WORDS = (
     "unsafe-paths build-fake-ancestor reference reference-if-able help"
 )
 REFUSED_LETTERS = {"clone": "cu", "rebase": "x", "grep": "O"}
-# A repository's hooks may be files in its work tree, and any folder could be dressed up as a bare repository.
-SETTINGS = {"core.hooksPath": "/dev/null", "core.fsmonitor": "false", "safe.bareRepository": "explicit"}
+SETTINGS = {
+    "core.hooksPath": "/dev/null",  # hooks may be files in the work tree
+    "core.fsmonitor": "false",
+    "core.symlinks": "false",  # in `git apply p | cat - x`, x could become a link after it was judged
+    "safe.bareRepository": "explicit",  # any folder could be dressed up as one, settings and all
+}
 
 
 def describe(arguments: Sequence[str], cwd: Path, paths: PathPolicy) -> tuple[Program, Path, Sequence[str]]:

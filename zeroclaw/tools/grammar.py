@@ -112,7 +112,7 @@ def _word(source: str) -> Word:
             continue
         if EXPANSION.search(piece[0]) or (piece[0].endswith("$") and piece.end() < len(source)):
             raise ToolError(NO_EXPANSION)
-        if re.search(r"\{[^{}]*(,|\.\.)[^{}]*\}", piece[0]):
+        if any("," in inside or ".." in inside for inside in re.findall(r"\{([^{}]*)\}", piece[0])):
             raise ToolError("Braces are not expanded here. Write each word out, or put them in quotes.")
         wild = wild or glob.has_magic(piece[0])
         text, pattern = text + piece[0], pattern + piece[0]

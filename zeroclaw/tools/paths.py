@@ -7,8 +7,10 @@ both lists is open. With no listed folder above it, `workspace_only` decides.
 Refusals compare names without case, since on some file systems `Config.toml` is the same file.
 """
 
+import errno
 import os
 import re
+import stat
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
@@ -19,6 +21,8 @@ from zeroclaw_config.plan import AgentPlan
 from .contract import ToolError
 
 LONGEST_PATH = 4096
+DEEPEST_PATH = 200
+LONGEST_NAME = 255
 MOST_LINKS = 40
 OWN_NAMES = ("config.toml", ".secret_key", "zeroclaw-py.db")
 # These hold a process's environment and memory, and `self` means one thing here and another to a command.
@@ -45,8 +49,10 @@ class PathPolicy:
 
     def readable(self, written: str, base: Path | None = None) -> Path:
         """Where `written` leads, from `base` or the workspace. Raises `ToolError` if that is out of reach."""
-        if "\0" in written or len(written) > LONGEST_PATH:
-            raise ToolError(f"A path has no NUL in it and at most {LONGEST_PATH} characters.")
+        if "\0" in written or len(written) > LONGEST_PATH or written.count("/") > DEEPEST_PATH:
+            raise ToolError(
+                f"A path has no NUL, and at most {LONGEST_PATH} characters in {DEEPEST_PATH} parts."
+            )
         path = _follow_links((base or self.workspace) / expand_home(written))
         if reason := self.refusal(path):
             raise ToolError(f"{written} is refused: {reason}.")
@@ -85,9 +91,9 @@ class PathPolicy:
 
     def _is_hard_link_to_own(self, path: Path) -> bool:
         try:
-            return path.lstat().st_nlink > 1 and any(
-                own.exists() and own.samefile(path) for own in self._own_files
-            )
+            status = path.lstat()
+            shared = stat.S_ISREG(status.st_mode) and status.st_nlink > 1
+            return shared and any(own.exists() and own.samefile(path) for own in self._own_files)
         except OSError:
             return False
 
@@ -104,26 +110,39 @@ def _follow_links(path: Path) -> Path:
 
 def _links_and_end(path: Path) -> Iterator[Path]:
     """Each link that opening `path` would follow, then where it ends. It stops at a process's folder."""
-    reached, ahead, links = Path("/"), list(reversed(path.parts)), 0
-    while ahead and not PROCESS_FOLDER.match(str(reached)):
-        part = ahead.pop()
-        step = reached.parent if part == ".." else reached / part.replace("//", "/")
-        if PROCESS_FOLDER.match(str(step)) or not os.path.islink(step):  # noqa: PTH114 (it never raises)
+    reached, ahead, links = "", str(path).split("/")[::-1], 0
+    while ahead and not PROCESS_FOLDER.match(reached):
+        if (part := ahead.pop()) in ("", "."):
+            continue
+        step = reached.rpartition("/")[0] if part == ".." else f"{reached}/{part}"
+        if PROCESS_FOLDER.match(step) or (target := _link_target(step)) is None:
             reached = step
             continue
         if (links := links + 1) > MOST_LINKS:
             raise ToolError(f"{path.name} is a loop of links.")
-        yield step
-        ahead.extend(reversed(step.readlink().parts))
-    yield reached
+        yield Path(step)
+        ahead += target.split("/")[::-1]
+        reached = "" if target.startswith("/") else reached
+    yield Path(reached or "/")
+
+
+def _link_target(path: str) -> str | None:
+    try:
+        return os.readlink(path)  # noqa: PTH115 (a Path for each step costs many times the call)
+    except OSError as error:
+        # A command could still get there by a relative path, and find a link that we cannot see.
+        folder, _, name = os.fsencode(path).rpartition(b"/")
+        if error.errno == errno.ENAMETOOLONG and len(name) <= LONGEST_NAME and os.access(folder, os.F_OK):
+            raise ToolError("The path lies too deep to be checked.") from error
+        return None
 
 
 def _sqlite_files(settings: Settings) -> list[Path]:
     url = settings.config.storage.url
     if not url or not url.get_secret_value().startswith("sqlite"):
         return []
-    name = expand_home(unquote(urlsplit(url.get_secret_value()).path[1:]).removeprefix("file:"))
-    return [(base / name).resolve() for base in (settings.directory, Path.cwd())] if name else []
+    name = expand_home(unquote(urlsplit(url.get_secret_value()).path[1:]))
+    return [(settings.directory / name).resolve()] if name else []
 
 
 def _own_pattern(files: Iterable[Path], folders: Iterable[Path]) -> re.Pattern[str]:

@@ -1,8 +1,8 @@
 """What is known about particular programs: what their arguments mean, and which must not be given."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 from .guarded import Risk
 
@@ -36,7 +36,8 @@ class Program:
     """The defaults describe a program of which nothing is known."""
 
     risk: Risk = Risk.LOW
-    takes_paths: bool = True
+    operands: Callable[[Sequence[str]], Sequence[str]] = list
+    """Leaves out the arguments that are certain to be text. All the others are judged as paths."""
     writes: bool = True
     shallow: bool = False
     """It does not descend into a folder that it is given, unless `recursive` says so."""
@@ -54,17 +55,28 @@ def _reader(recursive: Options | None = None, refused: Options | None = None) ->
     return Program(writes=False, shallow=True, recursive=recursive or Options(), refused=refused or Options())
 
 
+def _without_pattern(arguments: Sequence[str]) -> Sequence[str]:
+    """grep's pattern is its first operand, unless an option gives the pattern or might own that word."""
+    if not Options("ef", "regexp file").first_in(arguments):
+        for position, argument in enumerate(arguments):
+            if not argument.startswith("-"):
+                return [*arguments[:position], *arguments[position + 1 :]]
+            if not re.fullmatch(r"-[rniIwlLcEFvoHhsqx]+|--[\w-]+=.*", argument):
+                break
+    return arguments
+
+
+_TEXT_ONLY = Program(operands=lambda _: ())
+_GREP = _reader(Options("rd", "recursive directories"), Options("RS", "dereference-recursive"))
 _INSTALLS = Options(exact="install|i|add|ci|exec|x|dlx")
 _FIND_ACTIONS = Options(exact="-(exec|execdir|ok|okdir|delete|fprint[0f]?|fls|L|follow|files0-from)")
 
 PROGRAMS = {
-    **_each("echo printf pwd uname uptime free true false sleep seq tr", Program(takes_paths=False)),
-    **_each("basename dirname whoami id which printenv", Program(takes_paths=False)),
-    **_each("cat head tail df stat cut nl tac cmp comm paste realpath readlink test", _reader()),
-    **_each(
-        "grep egrep fgrep",
-        _reader(Options("rd", "recursive directories"), Options("RS", "dereference-recursive")),
-    ),
+    **_each("echo printf pwd uname uptime free true false sleep seq tr", _TEXT_ONLY),
+    **_each("basename dirname whoami id which printenv", _TEXT_ONLY),
+    **_each("cat head tail df stat nl tac cmp comm paste realpath readlink test", _reader()),
+    **_each("grep egrep fgrep", replace(_GREP, operands=_without_pattern)),
+    "cut": replace(_reader(), operands=lambda arguments: [a for a in arguments if a != "-d/"]),
     "wc": _reader(refused=Options(words="files0-from")),
     "ls": _reader(Options("R", "recursive"), Options("L", "dereference")),
     "du": _reader(ALWAYS, Options("L", "dereference files0-from")),
@@ -74,7 +86,7 @@ PROGRAMS = {
     "diff": Program(writes=False, refused=Options("r", "recursive")),
     "sort": _reader(refused=Options("o", "output compress-program files0-from")),
     "date": _reader(refused=Options(words="set", exact=r"-[uR]*s.*|[\d.]{8,}")),
-    "hostname": Program(takes_paths=False, refused=Options("Fb", "file boot", exact="[^-].*")),
+    "hostname": replace(_TEXT_ONLY, refused=Options("Fb", "file boot", exact="[^-].*")),
     **_each("touch mkdir rmdir mv ln tee truncate sed patch unzip zip gzip gunzip", Program(Risk.MEDIUM)),
     "cp": Program(Risk.MEDIUM, refused=Options("L", "dereference")),
     "tar": Program(

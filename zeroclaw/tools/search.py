@@ -26,6 +26,8 @@ LONGEST_LINE = 500
 LONGEST_PATTERN = 1000
 MOST_ALTERNATIVES = 64
 LARGEST_UNROLLED_PATTERN = 1_000_000
+# Anchors, lookarounds and possessives, and classes that hold a newline, act differently on a whole file.
+NEEDS_LINES = re.compile(r"\\[AZzGBWD]|\(\?[^:i]|\[\^|[*+?}]\+")
 
 CONTENT_OPTIONS = {
     "path": string("A file or folder. By default, the workspace."),
@@ -77,7 +79,10 @@ class Search:
 
     def _contents(self, arguments: Arguments, deadline: Deadline) -> Iterator[str]:
         pattern = _compile(arguments)
+        screen = not NEEDS_LINES.search(pattern.pattern)  # most files have no match, and one search says so
         for shown, text in self._texts(arguments, deadline):
+            if screen and not pattern.search(text, concurrent=True, timeout=deadline.remaining()):
+                continue
             lines = text.removesuffix("\n").split("\n")
             if arguments.get("multiline"):
                 hits = _spanning_hits(pattern, text, deadline)
@@ -157,9 +162,8 @@ def _compile(arguments: Arguments) -> "Pattern[str]":
     repeats = math.prod(int(count) or 1 for count in re.findall(r"\{(\d+)[,}]", source))
     if repeats * len(source) > LARGEST_UNROLLED_PATTERN or re.search(r"\(\?\w*x", source):
         raise ToolError("The pattern is too costly. Use + or * for large counts, and no (?x).")
-    flags = (
-        regex.MULTILINE | regex.DOTALL | (0 if arguments.get("case_sensitive", True) else regex.IGNORECASE)
-    )
+    flags = regex.MULTILINE | (regex.DOTALL if arguments.get("multiline") else 0)
+    flags |= 0 if arguments.get("case_sensitive", True) else regex.IGNORECASE
     try:
         return regex.compile(source, flags, cache_pattern=False)
     except (regex.error, RecursionError) as error:

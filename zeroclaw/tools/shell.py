@@ -23,7 +23,7 @@ from .walk import Deadline, Walker
 MINIMAL_ENVIRONMENT = ("PATH", "HOME", "TERM", "LANG", "LC_ALL", "LC_CTYPE", "USER", "SHELL", "TMPDIR")
 SYSTEM_PROGRAMS = Path("/usr/bin")
 LONGEST_COMMAND = 16_000
-MOST_COMMANDS = 64
+MOST_WORDS = 400
 MOST_MATCHES = 5000
 GLOB_SECONDS = 5.0
 GRACE = 5.0
@@ -61,8 +61,8 @@ class Shell:
         if self._policy.unrestricted:
             return self._policy.skim(source)
         script = parse(source)
-        if sum(len(pipeline.commands) for pipeline in script) > MOST_COMMANDS:
-            raise ToolError(f"One call runs at most {MOST_COMMANDS} commands.")
+        if sum(len(command.words) for pipeline in script for command in pipeline.commands) > MOST_WORDS:
+            raise ToolError(f"A command line has at most {MOST_WORDS} words. Split it, or use a glob.")
         cwd, risks = self._paths.workspace, [Risk.LOW]
         for pipeline in script:
             if folder := self._destination(pipeline, cwd):

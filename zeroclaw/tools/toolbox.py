@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from zeroclaw.redact import Redactor
+from zeroclaw_config.errors import ConfigError
 from zeroclaw_config.load import Settings
 from zeroclaw_config.plan import AgentPlan
 from zeroclaw_providers.messages import ToolCall, ToolSpec
@@ -56,7 +57,7 @@ class Toolbox:
         extra: Sequence[Tool] = (),
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
-        """Raises `ValueError` if one of the `extra` tools has a name that is taken or not valid."""
+        """Raises `ConfigError` if one of the `extra` tools has a name that is taken or not valid."""
         agent.workspace.mkdir(parents=True, exist_ok=True)
         self._agent = agent
         self._redact = redact
@@ -161,8 +162,8 @@ def _by_name(tools: Sequence[Tool]) -> dict[str, Tool]:
     named: dict[str, Tool] = {}
     for tool in tools:
         if tool.name in named:
-            raise ValueError(f"there is already a tool named {tool.name!r}; give yours another name")
+            raise ConfigError(f"A hook adds the tool {tool.name!r}, but that name is taken. Choose another.")
         if valid_name(tool.name) != tool.name:
-            raise ValueError(f"{tool.name!r} cannot name a tool; use up to 64 letters, digits, _ and -")
+            raise ConfigError(f"A hook adds the tool {tool.name!r}. Use up to 64 letters, digits, _ and -.")
         named[tool.name] = tool
     return named

@@ -13,3 +13,9 @@ def make(tmp_path):
 @pytest.fixture
 def bench(make):
     return make()
+
+
+@pytest.fixture(scope="module")
+def shared(tmp_path_factory):
+    """For tests that leave nothing behind."""
+    return Bench(tmp_path_factory.mktemp("shared"), level="full")

@@ -1,0 +1,163 @@
+import asyncio
+import re
+import subprocess
+import sys
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.zeroclaw.tools.bench import OWNER, SECRET, STRANGER
+from zeroclaw.redact import Redactor
+from zeroclaw.tools import toolbox
+from zeroclaw.tools.contract import Tool, ToolError
+from zeroclaw.tools.names import valid_name
+from zeroclaw.tools.results import presentable
+from zeroclaw.tools.toolbox import Caller
+from zeroclaw_config.errors import ConfigError
+from zeroclaw_providers.messages import ToolCall
+
+ALL = "file_read file_write file_edit send_file glob_search content_search shell web_fetch"
+WRITE = {"path": "a", "content": ""}
+
+
+def with_tool(make, run, parameters=None, name="extra", **more):
+    return make(options={"extra": [Tool(name, "", parameters or {"type": "object"}, run)]}, **more)
+
+
+@pytest.mark.parametrize(
+    ("risk", "caller", "offered"),
+    [
+        ({}, OWNER, ALL),
+        ({"level": "readonly"}, OWNER, "file_read send_file glob_search content_search web_fetch"),
+        ({"allowed_tools": ["shell", "file_read"], "excluded_tools": ["shell"]}, OWNER, "file_read"),
+        ({"allowed_tools": ["shell", "file_read"]}, Caller("a", True, ("file_read",)), "shell"),
+        ({"config": {"web_fetch": {"enabled": False}}}, OWNER, ALL.removesuffix(" web_fetch")),
+        ({"level": "full"}, STRANGER, ""),
+        ({"level": "full", "allowed_tools": ["*"]}, STRANGER, ""),
+        ({"allowed_tools": ["file_read", "file_write"]}, STRANGER, "file_read"),
+        (
+            {"level": "full", "allowed_tools": ["file_read", "shell"], "always_ask": ["shell"]},
+            STRANGER,
+            "file_read",
+        ),
+    ],
+)
+def test_only_what_is_offered_can_be_called(make, risk, caller, offered):
+    bench = make(**risk)
+    assert bench.names(caller) == offered.split()
+    for hidden in {*ALL.split(), "invented"} - set(offered.split()):
+        assert "There is no tool" in bench.refusal(hidden, caller)
+
+
+@pytest.mark.parametrize(
+    ("risk", "ask", "grant"),
+    [
+        ({}, True, "file_write"),
+        ({"auto_approve": ["file_write"]}, False, "file_write"),
+        ({"auto_approve": ["*"]}, False, "file_write"),
+        ({"level": "full"}, False, "file_write"),
+        ({"auto_approve": ["*"], "always_ask": ["file_write"]}, True, None),
+        ({"level": "full", "always_ask": ["*"]}, True, None),
+    ],
+)
+def test_who_asks(make, risk, ask, grant):
+    clearance = make(**risk).check("file_write", **WRITE)
+    assert (clearance.ask, clearance.grant) == (ask, grant)
+
+
+def test_the_model_cannot_approve_and_always_covers_one_command(bench):
+    clearance = bench.check("shell", command="ls -l", approved=True)
+    assert (clearance.ask, clearance.grant, clearance.arguments) == (
+        True,
+        "shell: ls -l",
+        {"command": "ls -l"},
+    )
+
+
+def test_a_stranger_is_refused_a_command_that_would_ask(make):
+    bench = make(allowed_tools=["shell"], auto_approve=["shell"])
+    assert not bench.check("shell", STRANGER, command="git status").ask
+    assert "needs approval" in bench.refusal("shell", STRANGER, command="git add .")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "why"),
+    [
+        ('{"path": "a', "not one JSON object"),
+        ('["a"]', "not one JSON object"),
+        ('{"path": "\ud83d"}', "not one JSON object"),
+        ("", "'path' is a required property"),
+        ('{"path": 7}', "path: the value is not of type 'string'"),
+        ('{"path": "a", "offset": 0}', "offset: 0 is less than the minimum of 1"),
+        ('{"path": "a", "line": 1}', "no argument 'line'"),
+    ],
+)
+def test_bad_arguments_are_explained(shared, arguments, why):
+    with pytest.raises(ToolError, match=why):
+        shared.box.check(ToolCall("1", "file_read", arguments), OWNER)
+
+
+def test_null_means_not_given(shared):
+    assert shared.check("file_read", path="a", limit=None).arguments == {"path": "a"}
+
+
+@pytest.mark.parametrize("flawed", [{"$ref": "other.json"}, {"type": "text"}, {"pattern": "\\p{L}"}])
+def test_a_schema_that_cannot_be_applied_leaves_the_tool_usable(make, flawed):
+    assert with_tool(make, None, {"properties": {"a": flawed}}).check("extra", a="x").arguments == {"a": "x"}
+
+
+def test_the_hourly_cap_is_per_user_and_slides(make):
+    now = [0]
+    bench = make(runtime={"max_actions_per_hour": 2}, options={"clock": lambda: now[0]})
+    for now[0] in (0, 1800):
+        bench.refusal("file_read", path="../refused-calls-are-free")
+        bench.check("file_read", path="a")
+    assert "2 tool calls an hour" in bench.refusal("file_read", path="a")
+    assert bench.check("file_read", Caller("other", True), path="a")
+    now[0] = 3600
+    assert bench.check("file_read", path="a")
+    assert "an hour" in bench.refusal("file_read", path="a")
+    assert "limit of 0" in make(runtime={"max_actions_per_hour": 0}).refusal("file_read", path="a")
+
+
+@pytest.mark.parametrize("kind", [ToolError, OSError, TimeoutError, KeyError, SystemExit])
+async def test_any_failure_is_a_masked_and_capped_tool_error(make, kind):
+    async def fail(*_):
+        raise kind(f"{SECRET} {'x' * 9000}")
+
+    failure = await with_tool(make, fail, runtime={"max_tool_result_chars": 300}).failure("extra")
+    assert "[secret]" in failure
+    assert "Cut here" in failure
+    assert len(failure) == 300
+
+
+async def test_a_tool_that_hangs_is_stopped(make, monkeypatch):
+    monkeypatch.setattr(toolbox, "DEFAULT_TIMEOUT", 0.01)
+    bench = with_tool(make, lambda *_: asyncio.Event().wait())
+    assert await bench.failure("extra") == "extra was stopped after 0.01 s."
+
+
+@pytest.mark.parametrize("name", ["shell", "two words"])
+def test_an_added_tool_needs_a_name_of_its_own(make, name):
+    with pytest.raises(ConfigError, match=name):
+        with_tool(make, None, name=name)
+
+
+@given(st.lists(st.sampled_from([SECRET, "\0".join(SECRET), "\ud83d", "é" * 37, "\n"])), st.integers(1, 400))
+def test_a_result_holds_no_part_of_a_secret_wherever_it_is_cut(pieces, limit):
+    text = presentable("".join(pieces) + SECRET[:12], Redactor([SECRET]), limit)
+    assert not re.search("[\0\ud83d]|sk-|def", text)
+    assert len(text) <= max(limit, 250)
+
+
+@given(st.text(), st.text())
+def test_any_names_become_valid_and_stay_apart(one, other):
+    assert re.fullmatch(r"[A-Za-z_][A-Za-z0-9_-]{0,63}", valid_name(one * 9))
+    assert valid_name(valid_name(one)) == valid_name(one)
+    assert (valid_name(one) == valid_name(other)) == (one == other)
+
+
+def test_heavy_libraries_wait_until_they_are_needed():
+    code = "import sys, zeroclaw.tools.toolbox; print({'mcp', 'jsonschema', 'regex'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
