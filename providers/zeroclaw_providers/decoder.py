@@ -13,10 +13,19 @@ import pydantic_core
 
 from .diagnosis import stream_error
 from .errors import ProviderError
-from .events import Final, StreamChunk, StreamEvent, TextDelta
+from .events import Final, StreamChunk, StreamEvent, TextDelta, ToolCallDelta
 from .framing import Lines, ServerSentEvents
 from .markup import MarkupFilter
-from .messages import AssistantMessage, Replay, Request, Text, Usage, UserMessage
+from .messages import (
+    AssistantMessage,
+    PreExecutedToolCall,
+    Replay,
+    Request,
+    Text,
+    ToolCall,
+    Usage,
+    UserMessage,
+)
 from .surrogates import Joiner
 
 Json = dict[str, Any]
@@ -148,6 +157,10 @@ class Decoder(ABC):
                 continue
             if not isinstance(event, TextDelta | Usage):
                 yield from self._flush()
+            if isinstance(event, ToolCallDelta):
+                _string(event.name + event.fragment)
+            elif isinstance(event, ToolCall | PreExecutedToolCall):
+                _string(event.id + event.name + event.arguments)
             self.finished = isinstance(event, Final)
             yield event
 

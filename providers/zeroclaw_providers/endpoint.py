@@ -52,7 +52,7 @@ def resolve(family: str, config: ProviderConfig) -> Endpoint:
     }
     vendor = _as_spoken(name, config, address.path.rstrip("/"), at_home)
     path = re.sub(_ROUTES[vendor.protocol], "", address.path.rstrip("/"))
-    if name == "ollama" and vendor.protocol != "ollama":
+    if "ollama" in (family, name) and vendor.protocol != "ollama":
         path = re.sub(_ROUTES["ollama"], "", path) + "/v1"
     query = address.query or (f"api-version={config.api_version}" if azure and "/v1" not in path else "")
     key = _key(home, config, at_home)

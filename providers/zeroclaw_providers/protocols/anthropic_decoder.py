@@ -114,7 +114,7 @@ class AnthropicDecoder(Decoder):
                 replay = block | {"input": json.loads(arguments)}
                 yield PreExecutedToolCall(block["id"], block["name"], arguments, replay)
         elif kind.endswith("_tool_result"):
-            yield PreExecutedToolResult(block["tool_use_id"], _outcome(block.get("content")), block)
+            yield PreExecutedToolResult(str(block["tool_use_id"]), _outcome(block.get("content")), block)
 
 
 def _outcome(content: Any) -> str:

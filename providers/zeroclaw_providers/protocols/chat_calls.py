@@ -6,94 +6,101 @@ they open with `{`, and nothing follows once they are whole.
 """
 
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import pydantic_core
 
 from ..decoder import Json, spelled
 from ..events import ToolCallDelta
-from ..messages import ToolCall
+from ..messages import Replay, ToolCall
 
 
 @dataclass(slots=True)
-class _Fragment:
-    """One fragment, or a call's fragments so far."""
+class _Call:
+    """What one fragment says of a call, or all of its fragments so far. The labels are the server's."""
 
     id: object
     index: object
     name: str
-    arguments: str
-    extra: Json = field(default_factory=dict)
+    arguments: str = ""
+    latest: str = ""
+    replay: Replay | None = None
 
-    @property
-    def whole(self) -> bool:
-        try:
-            pydantic_core.from_json(self.arguments.encode(errors="replace"))
-        except ValueError:
-            return False
-        return True
 
-    @property
-    def may_open(self) -> bool:
-        return self.arguments.lstrip()[:1] == "{" or not self.arguments
+def _parsed(arguments: str) -> object:
+    """None unless they are whole."""
+    try:
+        return pydantic_core.from_json(arguments.encode(errors="replace"))
+    except ValueError:
+        return None
+
+
+def _opens_arguments(fragment: str) -> bool:
+    return fragment.lstrip().startswith("{")
+
+
+def _differ(label: object, other: object) -> bool:
+    return label is not None and other is not None and label != other
 
 
 class Calls:
     def __init__(self, tools: Collection[str], call_id: Callable[[object], str]) -> None:
         self._tools, self._call_id = tools, call_id
-        self._calls: dict[str, _Fragment] = {}
+        self._calls: dict[str, _Call] = {}
 
     def add(self, delta: Json) -> ToolCallDelta | None:
         function = delta.get("function") or {}
-        name, arguments = str(function.get("name") or ""), spelled(function.get("arguments"))
-        new = _Fragment(delta.get("id") or None, delta.get("index"), name, arguments)
-        id = self._owner(new)
-        if id is None:
-            if not (new.id or name or arguments):
-                return None
+        name, fragment = function.get("name") or "", spelled(function.get("arguments"))
+        new = _Call(delta.get("id") or None, delta.get("index"), name, fragment)
+        if not (new.id or name or fragment or delta.get("extra_content")):
+            return None
+        id = self._closest(new)
+        if id is None or self._is_another(new, self._calls[id]):
+            inherited = self._calls[id].name if id and not new.id else ""
             id = self._call_id(new.id)
-            self._calls[id] = _Fragment(new.id, new.index, "", "")
+            self._calls[id] = _Call(new.id, new.index, name or inherited)
         call = self._calls[id]
         call.id = call.id or new.id
-        call.name = name if name.startswith(call.name) else call.name + name
+        call.name = name if name in self._tools or name.startswith(call.name) else call.name + name
         if delta.get("extra_content"):  # Gemini's signature
-            call.extra["extra_content"] = delta["extra_content"]
-        if arguments and new.may_open and call.whole:  # sent again, or `{}` was only a placeholder
-            call.arguments = call.arguments if arguments == "{}" else arguments
+            call.replay = {"extra_content": delta["extra_content"]}
+        if _opens_arguments(fragment) and (whole := _parsed(call.arguments)) is not None:
+            call.arguments = call.arguments if whole else fragment  # sent again, or `{}` was a placeholder
             return None
-        if len(call.arguments) < len(arguments) and arguments.startswith(call.arguments) and new.whole:
-            arguments = arguments[len(call.arguments) :]  # everything so far, and then the rest
-        call.arguments += arguments
-        return ToolCallDelta(id, call.name, arguments)
+        call.arguments += fragment
+        call.latest = fragment or call.latest
+        return ToolCallDelta(id, call.name, fragment)
 
     def finish(self) -> Iterator[ToolCall]:
         for id, call in self._calls.items():
-            yield ToolCall(id, call.name, call.arguments, call.extra or None)
+            start = call.arguments.removesuffix(call.latest)
+            restated = call.latest.startswith(start) and _parsed(
+                call.latest
+            )  # some of it, and then all of it
+            yield ToolCall(id, call.name, call.latest if restated else call.arguments, call.replay)
 
-    def _owner(self, new: _Fragment) -> str | None:
-        """The call that `new` belongs to, or None if it opens one."""
-        if not self._calls:
-            return None
-        # The closest match, and of those the latest.
-        id, call = max(
-            reversed(self._calls.items()),
-            key=lambda item: (new.id is not None and item[1].id == new.id, item[1].index == new.index),
-        )
-        other_id = None not in (new.id, call.id) and new.id != call.id
-        other_index = None not in (new.index, call.index) and new.index != call.index
-        if not new.name:
-            opens = new.may_open and (
-                (other_id and (other_index or call.whole)) or (other_index and not new.id and call.whole)
-            )
-        elif new.name != call.name and call.name:
-            rest_of_name = not call.arguments and call.name not in self._tools and new.name not in self._tools
-            opens = other_id or other_index or not rest_of_name
-        elif not new.may_open:
-            opens = (other_id or other_index) and call.whole
-        elif other_id or other_index:
-            opens = True
-        elif new.id:  # the same call again, unless it says something else
-            opens = call.whole and call.arguments != "{}" and new.arguments not in ("", "{}", call.arguments)
-        else:
-            opens = call.whole and bool(new.arguments) and not (call.id and new.arguments == call.arguments)
-        return None if opens else id
+    def _closest(self, new: _Call) -> str | None:
+        """The call whose labels match best, and of those the latest."""
+
+        def likeness(id: str) -> tuple[bool, bool]:
+            return new.id is not None and self._calls[id].id == new.id, self._calls[id].index == new.index
+
+        return max(reversed(self._calls), key=likeness, default=None)
+
+    def _is_another(self, new: _Call, call: _Call) -> bool:
+        other_id, other_index = _differ(new.id, call.id), _differ(new.index, call.index)
+        if new.name and call.name and new.name != call.name:
+            rest_of_name = not call.arguments and call.name not in self._tools
+            return other_id or other_index or not rest_of_name
+        if new.arguments and not _opens_arguments(new.arguments):  # the middle of something, or broken
+            return bool(new.name) and (other_id or other_index) and _parsed(call.arguments) is not None
+        if (other_id and other_index) or (new.name and (other_id or other_index)):
+            return True
+        so_far = _parsed(call.arguments)
+        if so_far is None:
+            return False
+        if other_id or (other_index and not new.id and new.arguments):
+            return True
+        if new.name and new.arguments and not call.id:  # with no id, a repeat cannot be told from a twin
+            return True
+        return bool(so_far and new.arguments) and _parsed(new.arguments) not in ({}, so_far)

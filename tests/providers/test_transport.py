@@ -1,0 +1,221 @@
+"""Every ending of a request, through the real SDKs and sockets."""
+
+import asyncio
+import socket
+from dataclasses import replace
+
+import pytest
+from aiohttp import web
+
+from tests.sims.model import Answer
+from tests.sims.model_client import QUESTION, ask, connect, reply
+from tests.sims.model_wire import sse
+from tests.sims.server import Server, drop_connection, eventually
+from zeroclaw_providers import MessageStream, ProviderError, Usage, remote, transport
+
+both_paths = pytest.mark.parametrize("streaming", [True, False])
+
+
+async def ask_handler(model, handler, protocol="chat", **settings):
+    server = Server()
+    server.app.router.add_post("/{path:.*}", handler)
+    async with server:
+        return await ask(model, protocol, uri=server.url, **settings)
+
+
+@both_paths
+async def test_a_reply_arrives_whole_on_one_connection(model, protocol, streaming):
+    answer = Answer("One two.", "Hm.", [("get_weather", {"city": "Rome"})])
+    model.will(answer, Answer(status=500), answer)
+    async with connect(model, protocol, streaming=streaming) as provider:
+        message, *_ = [await reply(provider) for _ in range(3)]
+    assert [block.type for block in message.content] == ["thinking", "text", "toolcall"]
+    assert (message.text, message.calls[0].parse()) == ("One two.", {"city": "Rome"})
+    assert (message.stop_reason, message.usage) == ("toolUse", Usage(10, 4))
+    assert len({seen.port for seen in model.requests}) == 1
+    assert model.requests[0].body.get("stream", "stream" in model.requests[0].path) is streaming
+    assert provider.supports_streaming_tool_events == (streaming and protocol != "ollama")
+
+
+@both_paths
+async def test_endings(model, protocol, streaming):
+    endings = {"length": "length", "cut": "retry", "refusal": "stop" if protocol == "ollama" else "refused"}
+    for ending, outcome in endings.items():
+        model.will(Answer("Half", ending=ending))
+        message = await ask(model, protocol, streaming=streaming)
+        assert (message.failure.kind if message.failure else message.stop_reason) == outcome
+
+
+async def test_the_marker_ends_a_stream_that_is_held_open(model, protocol):
+    model.will(Answer("All.", ending="held"))
+    assert (await ask(model, protocol)).stop_reason == "stop"
+
+
+async def test_a_finished_reply_does_not_wait_long_for_its_marker(model, monkeypatch):
+    monkeypatch.setattr(remote, "LINGER_SECS", 0.02)
+    last = sse({"choices": [{"delta": {"content": "All."}, "finish_reason": "stop"}]}).encode()
+    model.will(Answer(raw=[last, *[b": still here\n\n"] * 50_000], words_per_sec=200))
+    assert (await ask(model)).stop_reason == "stop"
+
+
+async def test_an_error_in_the_stream_keeps_the_text(model, protocol):
+    model.will(Answer("Half", error="Overloaded"))
+    message = await ask(model, protocol)
+    assert (message.text, message.failure.kind, message.failure.message) == ("Half", "retry", "Overloaded")
+
+
+async def test_a_failure_is_not_retried(model, protocol):
+    model.will(Answer(status=429, error="Slow down", retry_after=300))
+    failure = (await ask(model, protocol)).failure
+    assert (failure.kind, failure.retry_after, failure.status, len(model.requests)) == ("wait", 300, 429, 1)
+
+
+@pytest.mark.parametrize(
+    "settings", [{"idle_timeout_secs": 0.05}, {"streaming": False, "timeout_secs": 0.05}]
+)
+async def test_silence_times_out(model, protocol, settings):
+    model.will(Answer("Half", ending="silent"))
+    failure = (await ask(model, protocol, **settings)).failure
+    assert (failure.kind, failure.message[-6:]) == ("retry", "0.05 s")
+
+
+async def test_a_long_reply_outlives_both_limits(model):
+    comments = [b": thinking\n\n"] * 60
+    model.will(Answer(raw=[*comments, b"data: [DONE]\n\n"], words_per_sec=50))
+    assert (await ask(model, idle_timeout_secs=0.8, timeout_secs=0.1)).stop_reason == "stop"
+
+
+async def test_headers_that_never_come_time_out(model):
+    async def handler(request):
+        await asyncio.Event().wait()
+
+    message = await ask_handler(model, handler, idle_timeout_secs=0.05)
+    assert message.failure.message == "the model sent nothing for 0.05 s"
+
+
+async def test_aborting_closes_the_request_and_keeps_the_text(model, protocol):
+    model.will(Answer("Half", gate=asyncio.Event()))
+    async with connect(model, protocol) as provider:
+        async with MessageStream(provider, QUESTION) as stream:
+            await eventually(lambda: stream.message.text)
+        message = await stream.result()
+        assert (message.stop_reason, message.text) == ("aborted", "Half")
+        await eventually(lambda: model.requests[0].dropped)
+
+
+async def test_requests_do_not_queue_for_a_connection(model):
+    gate = asyncio.Event()
+    model.respond = lambda _: Answer("ok", gate=gate)
+    async with connect(model) as provider:
+        streams = [MessageStream(provider, QUESTION) for _ in range(150)]
+        await eventually(lambda: len(model.requests) == 150)
+        gate.set()
+        assert {(await stream.result()).stop_reason for stream in streams} == {"stop"}
+
+
+async def test_a_server_that_is_down(model, protocol):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        host = f"127.0.0.1:{closed.getsockname()[1]}"
+        failure = (await ask(model, protocol, uri=f"http://me:secret@{host}/?key=secret")).failure
+    assert (failure.kind, failure.message) == ("retry", f"could not reach {host}: connection refused")
+
+
+@pytest.mark.parametrize("started", [False, True])
+async def test_a_connection_that_breaks(model, started):
+    async def handler(request):
+        if started:
+            await web.StreamResponse().prepare(request)
+        return drop_connection(request)
+
+    assert (await ask_handler(model, handler)).failure.kind == "retry"
+
+
+def endless(piece, status=200):
+    async def handler(request):
+        response = web.StreamResponse(status=status)
+        await response.prepare(request)
+        with pytest.raises(ConnectionError):
+            while True:
+                await response.write(piece)
+                await asyncio.sleep(0)
+        return response
+
+    return handler
+
+
+@pytest.mark.parametrize(
+    ("piece", "limit"),
+    [
+        (b"x" * 100_000, "16 MiB"),
+        (b"data: " + b"x" * 100_000 + b"\n", "16 MiB"),
+        (b"{" * 100_000, "16 MiB"),
+        (sse({"choices": [{"delta": {"content": "x" * 100_000}}]}).encode(), "4,000,000 characters"),
+    ],
+    ids=["line", "event", "whole", "reply"],
+)
+async def test_what_never_ends_is_refused(model, piece, limit):
+    failure = (await ask_handler(model, endless(piece))).failure
+    assert failure.kind == "fatal"
+    assert limit in failure.message
+
+
+async def test_an_endless_error_body_is_cut_short(model, protocol):
+    failure = (await ask_handler(model, endless(b"Oops. " * 1000, 503), protocol)).failure
+    assert (failure.kind, failure.status) == ("retry", 503)
+    assert len(failure.message) < 350
+
+
+async def test_an_error_body_that_stalls_is_not_waited_for(model, monkeypatch):
+    monkeypatch.setattr(transport, "ERROR_BODY_SECS", 0.02)
+
+    async def handler(request):
+        await web.StreamResponse(status=429, headers={"Retry-After": "7"}).prepare(request)
+        await asyncio.Event().wait()
+
+    assert (await ask_handler(model, handler)).failure.retry_after == 7
+
+
+async def test_a_redirect_is_not_followed(model, protocol):
+    async def handler(request):
+        raise web.HTTPTemporaryRedirect(model.url + request.path)
+
+    failure = (await ask_handler(model, handler, protocol)).failure
+    assert (failure.kind, model.requests) == ("fatal", [])
+    assert "`uri`" in failure.message
+
+
+async def test_a_web_page_is_not_a_reply(model):
+    async def handler(request):
+        return web.Response(text="<html>Log in</html>", content_type="text/html")
+
+    assert "web page" in (await ask_handler(model, handler)).failure.message
+
+
+async def test_a_server_that_will_not_stream_is_still_understood(model):
+    async def handler(request):
+        response = web.json_response({"choices": [{"message": {"content": "All."}}]})
+        response.enable_compression()
+        return response
+
+    assert (await ask_handler(model, handler)).text == "All."
+
+
+async def test_the_environments_proxy_is_used(model, monkeypatch):
+    monkeypatch.setenv("http_proxy", model.url)
+    assert (await ask(model, uri="http://127.0.0.1:1/v1")).text == "ok"
+    assert model.requests[0].headers["Host"] == "127.0.0.1:1"
+
+
+async def test_listing_models(model, protocol):
+    model.models = ["a", "b"]
+    async with connect(model, protocol) as provider:
+        assert await provider.list_models() == ["a", "b"]
+    async with connect(model, protocol, uri=f"{model.url}/wrong") as provider:
+        with pytest.raises(ProviderError, match="404"):
+            await provider.list_models()
+
+
+async def test_half_a_character_in_the_history_does_not_stop_a_request(model, protocol):
+    assert (await ask(model, protocol, replace(QUESTION, system="a\ud83d"))).text == "ok"
+    assert "a?" in model.requests[0].text
