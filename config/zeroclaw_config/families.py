@@ -1,6 +1,7 @@
 """Providers, completed from what is known of their family."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Protocol
 from urllib.parse import urlsplit
 
@@ -24,6 +25,16 @@ class Family(Protocol):
 
 
 Families = Mapping[str, Family]
+
+
+@dataclass(frozen=True)
+class _Unlisted:
+    """A family that only borrows another's protocol, by `kind`, and neither its address nor its key."""
+
+    base_url: str | None = None
+    key_variables: tuple[str, ...] = ()
+    default_model: str | None = None
+    regions: Mapping[str, str] = field(default_factory=dict)
 
 
 def entries(draft: Draft, *section: str) -> dict[str, Key]:
@@ -59,12 +70,14 @@ def complete_providers(draft: Draft, environ: Mapping[str, str], families: Famil
     for name in used:  # grows as fallbacks are met
         used += [f for f in draft.texts(*known[name], "fallback") if f in known and f not in used]
     for name, key in known.items():
-        if str(key[-2]) not in families:
+        family = families.get(str(key[-2]))
+        if family is None and draft.text(*key, "kind") in families:
+            family = _Unlisted()
+        if family is None:
             _refuse_family(draft, key, families, needed=name in primaries, used=name in used)
             continue
         if name in primaries and (model := environ.get("ZEROCLAW_MODEL", "").strip()):
             draft.default((*key, "model"), model, "ZEROCLAW_MODEL")
-        family = families[str(key[-2])]
         gaps = _fill(draft, key, family, environ)
         if gaps and name not in used:
             if draft.get(*key):
@@ -98,6 +111,8 @@ def _refuse_family(draft: Draft, key: Key, families: Families, *, needed: bool, 
         fix = f"Did you mean {meant}?" if meant else "If it is OpenAI-compatible, use custom, with a uri"
         draft.fail(key, f'is of the unknown provider family "{key[-2]}". {fix}')
     else:
+        if used:  # a fallback deserves a mention even if its table is empty
+            draft.ignored.append(draft.origin(key))
         draft.ignore(*key)
 
 

@@ -60,24 +60,33 @@ def channel_entries(config: Config) -> dict[str, ChannelConfig]:
     }
 
 
-def plan_agents(config: Config, directory: Path) -> dict[str, AgentPlan]:
-    """The enabled agents, the default one first."""
+def _enabled_agents(config: Config) -> dict[str, AgentConfig]:
     declared = config.agents or {"default": AgentConfig()}
     names = sorted((n for n, agent in declared.items() if agent.enabled), key=lambda n: (n != "default", n))
-    return {name: _plan_agent(name, declared[name], config, directory) for name in names}
+    return {name: declared[name] for name in names}
+
+
+def owners(config: Config) -> dict[str, str]:
+    """The name of each bot's agent. If no agent lists a bot, the default agent has them all."""
+    disabled_first = sorted(config.agents.items(), key=lambda item: item[1].enabled)
+    listed = {bot: name for name, agent in disabled_first for bot in agent.channels}
+    return listed or dict.fromkeys(channel_entries(config), next(iter(_enabled_agents(config)), ""))
+
+
+def plan_agents(config: Config, directory: Path) -> dict[str, AgentPlan]:
+    """The enabled agents, the default one first."""
+    return {
+        name: _plan_agent(name, agent, config, directory) for name, agent in _enabled_agents(config).items()
+    }
 
 
 def plan_bots(config: Config, agents: dict[str, AgentPlan]) -> dict[str, BotPlan]:
     """The bots that are enabled and have an agent."""
-    entries = channel_entries(config)
-    disabled_first = sorted(config.agents.items(), key=lambda item: item[1].enabled)
-    owners = {bot: name for name, agent in disabled_first for bot in agent.channels}
-    if not owners and agents:
-        owners = dict.fromkeys(entries, next(iter(agents)))
+    agent_of = owners(config)
     return {
-        name: _plan_bot(name, entry, owners[name], config)
-        for name, entry in entries.items()
-        if entry.enabled and owners.get(name) in agents
+        name: plan_bot(name, entry, agent_of[name], config)
+        for name, entry in channel_entries(config).items()
+        if entry.enabled and agent_of.get(name) in agents
     }
 
 
@@ -91,7 +100,7 @@ def inherit(settings: ChannelConfig, config: Config) -> ChannelConfig:
     return settings.model_copy(update=update)
 
 
-def _plan_bot(name: str, settings: ChannelConfig, agent: str, config: Config) -> BotPlan:
+def plan_bot(name: str, settings: ChannelConfig, agent: str, config: Config) -> BotPlan:
     groups = [
         group
         for group in config.peer_groups.values()

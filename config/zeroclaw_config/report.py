@@ -20,6 +20,11 @@ def error(problems: list[Remark], text: str, path: Path) -> ConfigError:
     return ConfigError("\n  ".join([f"{subject} has {count}:", *lines]))
 
 
+def refusal(problems: list[Remark]) -> ConfigError:
+    """For text that was never written, and so has no lines."""
+    return ConfigError("\n  ".join(["Nothing was changed, because:", *_described(problems, "")]))
+
+
 def warnings(draft: Draft, text: str) -> tuple[str, ...]:
     """One for each remark, and one for everything that is ignored."""
     names = sorted({_spelled(origin) for origin in draft.ignored})

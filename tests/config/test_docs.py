@@ -1,0 +1,38 @@
+import re
+import tomllib
+from pathlib import Path
+
+import jsonschema
+import pytest
+
+from zeroclaw_config.reference import json_schema, markdown
+from zeroclaw_config.shape import tables
+
+ROOT = Path(__file__).parents[2]
+EXAMPLES = {path.name: path.read_text() for path in sorted(ROOT.glob("config/examples/*.toml"))}
+SNIPPETS = re.findall(r"```toml\n(.*?)```", (ROOT / "docs/config.md").read_text(), re.DOTALL)
+ENVIRON = {
+    **dict.fromkeys(("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "DISCORD_BOT_TOKEN", "DOCS_TOKEN"), "made-up"),
+    **{"TELEGRAM_BOT_TOKEN": "1:a", "SLACK_BOT_TOKEN": "xoxb-1", "SLACK_APP_TOKEN": "xapp-1"},
+}
+
+
+@pytest.mark.parametrize("text", [*EXAMPLES.values(), *SNIPPETS], ids=[*EXAMPLES, *range(len(SNIPPETS))])
+def test_examples_load_without_a_warning_and_fit_the_json_schema(home, text):
+    settings = home.load(text, **ENVIRON)
+    assert settings.bots
+    assert settings.warnings == ()
+    jsonschema.validate(tomllib.loads(text), json_schema())
+
+
+def test_the_reference_is_fresh():
+    fix = "python -m zeroclaw_config.reference > docs/config-reference.md"
+    assert (ROOT / "docs/config-reference.md").read_text() == markdown(), fix
+
+
+def test_the_reference_explains_every_key():
+    text = markdown()
+    assert "| None |" not in text
+    for _, table in tables():
+        for name in table.model_fields:
+            assert re.search(rf"[`.\[]{name}[`.\]]", text), name

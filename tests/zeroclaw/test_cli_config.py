@@ -1,0 +1,102 @@
+import json
+import subprocess
+import sys
+
+import pytest
+from click.testing import CliRunner
+
+from zeroclaw.cli.config import config
+
+TEXT = """\
+default_provider = "openai"
+api_key = "short"
+
+[channels_config]
+debounce_ms = 7
+
+[channels_config.telegram]
+bot_token = "op://vault/bot/token"
+proxy_url = "http://me:pw@proxy.example"
+allowed_users = [1]
+
+[memory]
+backend = "sqlite"
+"""
+
+
+@pytest.fixture
+def run(tmp_path):
+    (tmp_path / "config.toml").write_text(TEXT)
+    return lambda *arguments, **more: CliRunner().invoke(config, arguments, obj=tmp_path, **more)
+
+
+def test_check_passes_offline_with_its_warnings(run):
+    result = run("check")
+    assert result.exit_code == 0
+    assert "Agent default uses openai.default, on telegram.default." in result.stdout
+    assert result.stderr == "Warning: Not supported, so ignored: memory.\n"
+
+
+@pytest.mark.parametrize(("text", "complaint"), [("[gateway]\nprot = 1", "line 2"), ("", "No model")])
+def test_check_fails(run, tmp_path, text, complaint):
+    (tmp_path / "config.toml").write_text(text)
+    result = run("check")
+    assert (result.exit_code, complaint in result.stderr) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("key", "printed"),
+    [
+        ("gateway.port", "42617\n"),
+        ("api_key", "[secret]\n"),
+        ("channels.telegram.default.debounce_ms", "7\n"),
+        ("channels_config.telegram.allowed_users", '["1"]\n'),
+        ("providers.models.openai.default.temperature", ""),
+        ("agents.default.workspace", 'agents.default.workspace.path = "workspace"\n'
+         "agents.default.workspace.unrestricted_filesystem = false\n"),
+    ],
+)  # fmt: skip
+def test_get(run, key, printed):
+    result = run("get", key)
+    assert (result.exit_code, result.stdout) == (0, printed)
+
+
+def test_get_refuses_an_unknown_key(run):
+    assert "There is no gateway.colour" in run("get", "gateway.colour").stderr
+
+
+def test_list_masks_secrets(run):
+    listed = run("list").stdout
+    assert 'channels.telegram.default.proxy_url = "http://me:[secret]@proxy.example"' in listed
+    assert 'providers.models.openai.default.api_key = "[secret]"' in listed
+    assert ("gateway.port" in listed, "gateway.port" in run("list", "--all").stdout) == (False, True)
+
+
+def test_set_asks_for_a_secret_without_showing_it(run, tmp_path):
+    result = run("set", "api_key", input="typed-secret\n")
+    assert "typed-secret" not in result.output
+    assert (tmp_path / "config.toml").read_text() == TEXT.replace("short", "typed-secret")
+
+
+def test_set_says_what_is_still_missing(run):
+    result = run("set", "channels.discord.a.channel_ids", "-1,2")
+    assert (result.exit_code, "DISCORD_BOT_TOKEN" in result.stderr) == (0, True)
+
+
+def test_schema(run):
+    assert "channels" in json.loads(run("schema").stdout)["properties"]
+
+
+def test_migrate(run):
+    assert "config.toml.bak" in run("migrate").stdout
+    assert "already" in run("migrate").stdout
+
+
+def test_checking_imports_nothing_heavy(run, tmp_path):
+    code = (
+        "import pathlib, sys; from zeroclaw.cli.config import config;"
+        "config(['check'], obj=pathlib.Path(sys.argv[1]), standalone_mode=False); print(*sys.modules)"
+    )
+    done = subprocess.run([sys.executable, "-c", code, tmp_path], capture_output=True, text=True, check=True)
+    heavy = {"aiogram", "aiohttp", "anthropic", "cryptography", "discord", "openai", "regex", "tomlkit"}
+    assert heavy.isdisjoint(done.stdout.split())

@@ -1,0 +1,169 @@
+"""`zeroclaw config`. None of these commands reaches the network, 1Password included."""
+
+import json
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import click
+from pydantic import SecretStr
+
+from zeroclaw.redact import MASK, Redactor
+from zeroclaw_config import ConfigError, Settings, load
+from zeroclaw_config.draft import Key, dotted, lookup
+from zeroclaw_config.keys import modern, split
+from zeroclaw_config.plan import channel_entries, inherit, provider_entries
+from zeroclaw_config.shape import kind_at
+from zeroclaw_config.source import FILE_NAME, read
+from zeroclaw_providers import VENDORS
+
+
+@click.group()
+def config() -> None:
+    """Check, read and change config.toml."""
+
+
+@config.command()
+@click.pass_obj
+def check(directory: Path) -> None:
+    """Check the config, offline. Exits with 1 if it has a mistake or lacks a model."""
+    try:
+        settings = _load(directory)
+    except ConfigError as error:
+        raise click.ClickException(str(error)) from None
+    for warning in settings.warnings:
+        click.echo(f"Warning: {warning}", err=True)
+    path = directory / FILE_NAME
+    if not provider_entries(settings.config):
+        raise click.ClickException(
+            f"No model is configured. Add a provider to {path}, or set a key such as ANTHROPIC_API_KEY."
+        )
+    click.echo(
+        f"{path} is valid." if path.exists() else f"There is no {path}, but the environment is enough."
+    )
+    for agent in settings.agents.values():
+        bots = [bot.name for bot in settings.bots.values() if bot.agent == agent.name]
+        click.echo(
+            f"Agent {agent.name} uses {', then '.join(agent.providers)}, on {', '.join(bots) or 'no bot'}."
+        )
+
+
+@config.command()
+@click.argument("key")
+@click.pass_obj
+def get(directory: Path, key: str) -> None:
+    """Print the value that is in force for KEY, such as gateway.port. Secrets are masked."""
+    settings = _load(directory)
+    values = _values(settings, everything=True)
+    path = split(key, values)
+    if lookup(values, path) is None:
+        path = modern(path, read(directory / FILE_NAME), directory, VENDORS)
+    value, table = lookup(values, path), lookup(values, path[:-1])
+    if not isinstance(table, dict | list) or (value is None and path[-1] not in table):
+        raise click.ClickException(f"There is no {key}. `zeroclaw config list --all` shows every key.")
+    if isinstance(value, dict):
+        _print(value, path)
+    elif value is not None:
+        click.echo(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
+
+
+@config.command("list")
+@click.option("--all", "everything", is_flag=True, help="Include the defaults.")
+@click.pass_obj
+def list_(directory: Path, everything: bool) -> None:
+    """Print what the file and the environment set. Secrets are masked."""
+    _print(_values(_load(directory), everything=everything), ())
+
+
+@config.command("set", context_settings={"ignore_unknown_options": True})  # a value may start with a dash
+@click.argument("key")
+@click.argument("value", required=False)
+@click.pass_obj
+def set_(directory: Path, key: str, value: str | None) -> None:
+    """Set KEY in the file, keeping its comments. Lists are JSON or comma-separated.
+
+    Without VALUE it is asked for, which keeps a secret out of the shell's history.
+    """
+    from zeroclaw_config.edit import set_key
+
+    if value is None:
+        path = modern(split(key, {}), read(directory / FILE_NAME), directory, VENDORS)
+        value = click.prompt(key, hide_input=kind_at(path) in (SecretStr, None), err=True)
+    set_key(directory, key, value, os.environ, VENDORS)
+    click.echo(f"Set {key}.")
+    try:
+        _load(directory)
+    except ConfigError as error:
+        click.echo(f"Still to do: {error}", err=True)
+
+
+@config.command()
+def schema() -> None:
+    """Print the JSON Schema of config.toml, for editors."""
+    from zeroclaw_config.reference import json_schema
+
+    click.echo(json.dumps(json_schema(), indent=2))
+
+
+@config.command()
+@click.pass_obj
+def migrate(directory: Path) -> None:
+    """Rewrite an older file as version 3. The original, with its comments, is kept beside it."""
+    from zeroclaw_config.migrate import migrate
+
+    backup = migrate(directory, os.environ, VENDORS)
+    path = directory / FILE_NAME
+    click.echo(
+        f"{path} is now version 3. The original is {backup}." if backup else f"{path} is version 3 already."
+    )
+
+
+def _load(directory: Path) -> Settings:
+    return load(directory, os.environ, VENDORS, offline=True)
+
+
+def _values(settings: Settings, *, everything: bool) -> dict[str, Any]:
+    loaded = settings.config
+    values = loaded.model_dump(exclude_unset=not everything)
+    if everything:
+        for name, bot in channel_entries(loaded).items():
+            platform, _, alias = name.partition(".")
+            values["channels"][platform][alias] = inherit(bot, loaded).model_dump()
+    masked: dict[str, Any] = _plain(values, Redactor(settings.secrets))
+    return masked
+
+
+def _plain(node: object, redact: Redactor) -> Any:
+    match node:
+        case SecretStr():
+            return MASK
+        case str() | Path():
+            # The redactor leaves short secrets alone, since they may be words. In an address none is.
+            return re.sub(r"(://[^/\s:@]*:)[^/\s]+@", rf"\1{MASK}@", redact(str(node)))
+        case dict():
+            return {name: _plain(value, redact) for name, value in node.items()}
+        case tuple() | list():
+            return [_plain(item, redact) for item in node]
+        case float() if node.is_integer():
+            return int(node)
+        case bool() | int() | float() | None:
+            return node
+    return str(node)  # a date, in a table that is sent as it is
+
+
+def _print(values: dict[str, Any], key: Key) -> None:
+    for path, value in _flat(values, key):
+        click.echo(f"{dotted(path)} = {json.dumps(value, ensure_ascii=False)}")
+
+
+def _flat(node: Any, key: Key) -> Iterator[tuple[Key, Any]]:
+    if isinstance(node, dict):
+        for name, value in node.items():
+            yield from _flat(value, (*key, name))
+    elif isinstance(node, list) and any(isinstance(item, dict) for item in node):
+        for index, item in enumerate(node):
+            yield from _flat(item, (*key, index))
+    elif node is not None:
+        yield key, node
