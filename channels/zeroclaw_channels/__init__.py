@@ -1,7 +1,7 @@
 """Chat platforms behind one contract, and the writer that streams a reply into them."""
 
 from importlib import import_module
-from typing import Any
+from typing import Any, cast
 
 from zeroclaw_config.schema.channels import ChannelConfig
 
@@ -32,8 +32,11 @@ __all__ = [
 
 
 def create_channel(name: str, settings: ChannelConfig) -> Channel[Any]:
-    """The adapter for `name`, which is `<platform>.<alias>`. Only now is that platform's SDK imported."""
-    platform = name.partition(".")[0]
-    adapter = getattr(import_module(f".{platform}.channel", __name__), f"{platform.title()}Channel")
-    channel: Channel[Any] = adapter(name, settings)
-    return channel
+    """The adapter for `name`, which is `<platform>.<alias>`."""
+    return adapter_for(name.partition(".")[0])(name, settings)
+
+
+def adapter_for(platform: str) -> type[Channel[Any]]:
+    """Imports the platform's SDK, which can take seconds."""
+    module = import_module(f".{platform}.channel", __name__)
+    return cast(type[Channel[Any]], getattr(module, f"{platform.title()}Channel"))

@@ -1,0 +1,126 @@
+"""Shrinks what the model is shown by putting a summary in place of older messages."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
+
+from zeroclaw_providers import (
+    AssistantMessage,
+    Image,
+    Message,
+    ProviderError,
+    Text,
+    Thinking,
+    ToolCall,
+    ToolResult,
+    UserMessage,
+)
+
+from ..store.conversations import Entry
+from .history import History
+
+CHARS_PER_TOKEN, TOKENS_PER_IMAGE = 4, 1500
+RESERVE_TOKENS, TAIL_TOKENS = 16_384, 20_000
+QUOTED_CHARS = 2000
+"""How much of a tool's arguments or result the summariser reads."""
+SMALLEST_PIECE_CHARS = 1000
+
+INSTRUCTIONS = (
+    "You condense the transcript of a conversation between users and an assistant, so that the assistant "
+    "can carry on from your summary alone. Keep who said what, facts, decisions, names, numbers, file "
+    "paths, what tools did, and any request that is still open. Do not answer or continue the "
+    "conversation. Reply with the summary only."
+)
+
+
+def estimate(message: Message) -> int:
+    """Tokens, roughly. Counting bytes keeps scripts other than Latin from being underrated."""
+    if isinstance(message, ToolResult):
+        return _tokens(message.text)
+    return sum(
+        TOKENS_PER_IMAGE
+        if isinstance(block, Image)
+        else _tokens(getattr(block, "text", None) or getattr(block, "arguments", ""))
+        for block in message.content
+    )
+
+
+def context_tokens(history: History) -> int:
+    """The size of the next request: the last count that the provider gave, and a guess at what followed."""
+    since = 0
+    for entry in reversed(history.kept):
+        message = entry.message
+        if isinstance(message, AssistantMessage) and entry.seq >= history.memory.compacted_at:
+            # With tools that the provider ran, the count adds up several requests.
+            if message.usage.total and all(
+                isinstance(b, Text | Thinking | ToolCall) for b in message.content
+            ):
+                return max(message.usage.total + since, sum(map(estimate, history.context())))
+        since += estimate(message)
+    return since + _tokens(history.memory.summary)
+
+
+def due_cut(history: History, window: int, most_messages: int | None) -> int | None:
+    """If the history is near a limit, the first message to keep."""
+    kept, tokens = history.kept, context_tokens(history)
+    reserve = max(window * 0.15, RESERVE_TOKENS if window > 4 * RESERVE_TOKENS else 0)
+    too_many = most_messages is not None and len(kept) > most_messages
+    if tokens <= window - reserve and not too_many:
+        return None
+    scale = tokens / max(1, sum(estimate(entry.message) for entry in kept))
+    room, start = min(TAIL_TOKENS, window / 4) / scale, len(kept)
+    while start and (room := room - estimate(kept[start - 1].message)) > 0:
+        start -= 1
+    if most_messages is not None:
+        start = max(start, len(kept) - most_messages // 2)
+    turns = [e.seq for n, e in enumerate(kept) if n >= max(start, 1) and e.turn != kept[n - 1].turn]
+    return turns[0] if turns else forced_cut(history)
+
+
+def forced_cut(history: History) -> int | None:
+    """The first message to keep so that as much as possible goes: earlier turns, else earlier rounds."""
+    kept = history.kept
+    if kept and kept[0].seq < history.turn_start:
+        return history.turn_start
+    replies = [entry.seq for entry in kept if isinstance(entry.message, AssistantMessage)]
+    return replies[-1] if len(replies) > 1 else None
+
+
+async def compact(history: History, cut: int, window: int, ask: Callable[[str, str], Awaitable[str]]) -> None:
+    """Summarise what lies before `cut`. Raises `ProviderError`, and changes nothing, if that fails.
+
+    `ask` takes a system prompt and a text, and returns the model's answer.
+    """
+    unread = _transcript([entry for entry in history.kept if entry.seq < cut])
+    summary, piece = history.memory.summary, window * CHARS_PER_TOKEN // 2
+    longest = max(len(summary) + len(unread), QUOTED_CHARS)
+    while unread:
+        earlier = f"<summary-so-far>\n{summary}\n</summary-so-far>\n" if summary else ""
+        try:
+            summary = await ask(INSTRUCTIONS, f"{earlier}<transcript>\n{unread[:piece]}\n</transcript>")
+            unread = unread[piece:]
+        except ProviderError as error:
+            piece = min(piece, len(unread)) // 2
+            if error.failure.kind != "too_long" or piece < SMALLEST_PIECE_CHARS:
+                raise
+    if not 0 < len(summary.strip()) <= longest:
+        raise ProviderError("fatal", "the model's summary was empty, or no shorter than the conversation")
+    history.memory = replace(history.memory, summary=summary, first_kept=cut, compacted_at=history.next_seq)
+    await history.add()
+
+
+def _tokens(text: str) -> int:
+    return 1 + len(text.encode(errors="replace")) // CHARS_PER_TOKEN
+
+
+def _transcript(entries: Sequence[Entry]) -> str:
+    lines = []
+    for message in (entry.message for entry in entries):
+        match message:
+            case UserMessage():
+                lines += [f"User: {p.text if isinstance(p, Text) else '[image]'}" for p in message.content]
+            case AssistantMessage():
+                lines += [f"Assistant: {message.text}"] if message.text else []
+                lines += [f"Assistant called {c.name}: {c.arguments[:QUOTED_CHARS]}" for c in message.calls]
+            case ToolResult():
+                lines.append(f"Result of {message.name}: {message.text[:QUOTED_CHARS]}")
+    return "\n".join(lines)

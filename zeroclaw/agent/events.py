@@ -1,0 +1,57 @@
+"""What happens during a turn. The screen is drawn from these, and hooks can watch them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from zeroclaw_providers import AssistantMessage, Failure, MessageEvent, ToolCall, ToolResult
+
+
+@dataclass(frozen=True, slots=True)
+class MessageStart:
+    type: Literal["message_start"] = "message_start"
+
+
+@dataclass(frozen=True, slots=True)
+class MessageUpdate:
+    event: MessageEvent
+    type: Literal["message_update"] = "message_update"
+
+
+@dataclass(frozen=True, slots=True)
+class MessageEnd:
+    """One that ended as `error` or `aborted` may be followed by another attempt, which replaces it."""
+
+    message: AssistantMessage
+    type: Literal["message_end"] = "message_end"
+
+
+@dataclass(frozen=True, slots=True)
+class ToolStart:
+    call: ToolCall
+    type: Literal["tool_start"] = "tool_start"
+
+
+@dataclass(frozen=True, slots=True)
+class ToolEnd:
+    """A call that was refused has an end but no start."""
+
+    call: ToolCall
+    result: ToolResult
+    type: Literal["tool_end"] = "tool_end"
+
+
+@dataclass(frozen=True, slots=True)
+class Retry:
+    failure: Failure
+    wait_secs: float
+    type: Literal["retry"] = "retry"
+
+
+@dataclass(frozen=True, slots=True)
+class Compacting:
+    type: Literal["compacting"] = "compacting"
+
+
+AgentEvent = MessageStart | MessageUpdate | MessageEnd | ToolStart | ToolEnd | Retry | Compacting
+Emit = Callable[[AgentEvent], None]

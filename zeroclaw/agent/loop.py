@@ -1,0 +1,80 @@
+"""The agent loop: read a reply to its end, run its calls, ask again.
+
+What comes next is always worked out from the turn's stored messages. So a turn that a crash cut off
+goes on through the same loop, from wherever it had got to.
+"""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from zeroclaw_providers import AssistantMessage, Message, ToolCall, ToolResult
+
+MOST_REPEATS = 5
+"""The same calls with the same results, in a row."""
+
+
+class TurnEnded(Exception):
+    """The turn cannot go on. The message is for the person in the chat."""
+
+
+class Steps(Protocol):
+    @property
+    def messages(self) -> Sequence[Message]:
+        """This turn's messages so far. Each step adds to them."""
+
+    async def ask_model(self) -> None: ...
+    async def run_calls(self, calls: Sequence[ToolCall]) -> None: ...
+    async def take_steering(self) -> None: ...
+
+
+async def run_loop(steps: Steps, most_rounds: int) -> None:
+    """Returns when the model has had its last word. Raises `TurnEnded` if it is not given that."""
+    while True:
+        last = last_reply(steps.messages)
+        if last and last.stop_reason == "aborted":
+            raise TurnEnded("Stopped.")
+        if last and last.stop_reason == "length":
+            raise TurnEnded("The reply was cut off at the model's token limit.")
+        if calls := unanswered(steps.messages):
+            await steps.run_calls(calls)
+        await steps.take_steering()
+        newest = steps.messages[-1]
+        if isinstance(newest, AssistantMessage) and not newest.paused:
+            return
+        _check_progress(steps.messages, most_rounds)
+        await steps.ask_model()
+
+
+def last_reply(messages: Sequence[Message]) -> AssistantMessage | None:
+    return next((m for m in reversed(messages) if isinstance(m, AssistantMessage)), None)
+
+
+def rounds(messages: Sequence[Message]) -> list[tuple[AssistantMessage, dict[str, ToolResult]]]:
+    """Each of the model's messages, with the results of its calls by id."""
+    found: list[tuple[AssistantMessage, dict[str, ToolResult]]] = []
+    for message in messages:
+        if isinstance(message, AssistantMessage):
+            found.append((message, {}))
+        elif isinstance(message, ToolResult) and found:
+            found[-1][1][message.call_id] = message
+    return found
+
+
+def unanswered(messages: Sequence[Message]) -> list[ToolCall]:
+    return [
+        call for reply, results in rounds(messages)[-1:] for call in reply.calls if call.id not in results
+    ]
+
+
+def _check_progress(messages: Sequence[Message], most_rounds: int) -> None:
+    done = [(reply, results) for reply, results in rounds(messages) if reply.calls or reply.paused]
+    if len(done) >= most_rounds and not isinstance(messages[-1], AssistantMessage | ToolResult):
+        return  # somebody has just spoken, and gets an answer
+    if len(done) >= most_rounds:
+        raise TurnEnded(f"Stopped after {most_rounds} rounds of tool calls. Send a message to go on.")
+    recent = [
+        [(call.name, call.parse_partial(), results[call.id].text) for call in reply.calls]
+        for reply, results in done[-MOST_REPEATS:]
+    ]
+    if len(recent) == MOST_REPEATS and recent[0] and all(calls == recent[0] for calls in recent):
+        raise TurnEnded(f"Stopped: the same tool call gave the same result {MOST_REPEATS} times.")

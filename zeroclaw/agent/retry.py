@@ -1,0 +1,64 @@
+"""Which model to ask next after a failure, and when. Pure."""
+
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from zeroclaw_config.schema.operations import ReliabilityConfig
+from zeroclaw_providers import Failure, Provider
+
+LONGEST_BACKOFF_SECS = 8.0
+LONGEST_WAIT_SECS, LONGEST_WAIT_WITH_FALLBACK_SECS = 300.0, 20.0
+"""A server that asks for more is given up on."""
+
+
+@dataclass(frozen=True)
+class Model:
+    entry: str
+    """`<family>.<alias>`."""
+    provider: Provider
+    id: str
+
+
+class Attempts:
+    """The attempts at one message."""
+
+    def __init__(self, models: Sequence[Model], config: ReliabilityConfig) -> None:
+        self._models, self._config, self._retries = list(models), config, 0
+
+    @property
+    def model(self) -> Model:
+        return self._models[0]
+
+    def after(self, failure: Failure) -> float | None:
+        """How long to wait before asking `model`, or None if nothing is left to try."""
+        if failure.kind in ("refused", "too_long"):
+            return None
+        has_fallback = len(self._models) > 1
+        asked = failure.retry_after or 0.0
+        patient = asked <= (LONGEST_WAIT_WITH_FALLBACK_SECS if has_fallback else LONGEST_WAIT_SECS)
+        if failure.kind != "fatal" and patient and self._retries < self._config.provider_retries:
+            first = self._config.provider_backoff_ms / 1000
+            backoff = min(first * 2.0 ** min(self._retries, 16), max(first, LONGEST_BACKOFF_SECS))
+            self._retries += 1
+            return max(asked, backoff * random.uniform(1, 1.25))  # so that many chats do not retry in step
+        if not has_fallback:
+            return None
+        del self._models[0]
+        self._retries = 0
+        return 0.0
+
+
+def explain(failure: Failure) -> str:
+    """For the person in the chat."""
+    if failure.status in (401, 403) and failure.kind == "fatal":
+        return "The model's provider rejected the API key. The operator can check it with `zeroclaw doctor`."
+    opening = {
+        "retry": "The model could not be reached, or broke off",
+        "wait": "The model's provider is rate limiting this bot",
+        "too_long": "This is too long for the model, even with earlier messages summarised",
+        "refused": "The model declined to answer this",
+        "fatal": "The model's provider turned the request down",
+    }[failure.kind]
+    advice = " Send /retry to try again." if failure.kind in ("retry", "wait") else ""
+    return f"{opening}: {' '.join(failure.message.split()).rstrip('.')}.{advice}"

@@ -1,0 +1,210 @@
+"""The session around the loop: gets each of the model's messages, whatever it takes, and stores it."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
+
+from zeroclaw_providers import (
+    AssistantMessage,
+    Failure,
+    Message,
+    MessageStream,
+    ProviderError,
+    Request,
+    Text,
+    ToolCall,
+    Usage,
+    UserMessage,
+)
+
+from .. import metrics
+from . import compaction
+from .agent import Agent
+from .calls import Calls, Chat
+from .events import AgentEvent, Compacting, Emit, MessageEnd, MessageStart, MessageUpdate, Retry
+from .history import History
+from .loop import TurnEnded, run_loop
+from .persona import system_prompt
+from .retry import Attempts, Model, explain
+from .rules import Watch
+
+log = logging.getLogger(__name__)
+
+MOST_RESTARTS = 3
+"""How often stream rules, and how often the edit guard, make the model start again in one turn."""
+BAD_CONTENT = (400, 413, 415, 422)
+
+
+class _Restart(Exception):
+    """The attempt is dropped. The message is what the model is told before the next."""
+
+
+class Session:
+    def __init__(self, agent: Agent, history: History, chat: Chat, emit: Emit) -> None:
+        self._agent, self._history, self._chat, self._show = agent, history, chat, emit
+        self._calls = Calls(agent, history, chat, self._emit)
+        self._models = agent.models(history.snapshot.model)
+        self._window = agent.window(self._models[0])
+        self._system = agent.redact(system_prompt(agent.plan.system_prompt, agent.plan.workspace, chat.group))
+        self._partial: AssistantMessage | None = None
+        self._rule_restarts = self._guard_restarts = 0
+        self._may_compact = True
+        self.notes: list[str] = []
+        """What the person should know about how the turn went."""
+
+    async def run(self) -> None:
+        """Take the turn to its end. Raises `TurnEnded` if that is not the model's last word."""
+        try:
+            await run_loop(self, self._agent.most_rounds)
+        except TurnEnded as ending:
+            await self._calls.abandon(str(ending))
+            await self._history.add()
+            raise
+
+    async def keep_partial(self) -> None:
+        """After `run` was cancelled for good: store what was shown, and pair every call with a result."""
+        await self._calls.abandon("the user stopped the turn")
+        if self._partial:
+            self._charge(self._partial)
+        text = self._partial.text if self._partial else ""
+        await self._history.add(AssistantMessage((Text(text),) if text else (), stop_reason="aborted"))
+
+    async def compact(self, cut: int) -> Failure | None:
+        """Summarise the messages before `cut`. Returns why that failed, if it did."""
+        self._emit(Compacting())
+        try:
+            await compaction.compact(self._history, cut, self._window, self._ask_aside)
+        except ProviderError as error:
+            log.warning("Compaction failed: %s", error)
+            self._may_compact = False
+            return error.failure
+        return None
+
+    # The loop's steps
+
+    @property
+    def messages(self) -> Sequence[Message]:
+        return self._history.turn
+
+    async def run_calls(self, calls: Sequence[ToolCall]) -> None:
+        await self._calls.run(calls)
+
+    async def take_steering(self) -> None:
+        await self._chat.take_steering()
+
+    async def ask_model(self) -> None:
+        history, runtime = self._history, self._agent.plan.runtime
+        if runtime.max_tokens_per_day and history.tokens_today >= runtime.max_tokens_per_day:
+            raise TurnEnded("This bot has used up its tokens for today. The budget renews at midnight UTC.")
+        cut = compaction.due_cut(history, self._window, runtime.max_history_messages)
+        if cut is not None and self._may_compact:
+            await self.compact(cut)
+        try:
+            message = await self._fitting_reply()
+        except _Restart as restart:
+            await history.add(UserMessage((Text(f"<system-reminder>\n{restart}\n</system-reminder>"),)))
+            return
+        if failure := message.failure:
+            log.error("The model failed (%s): %s", failure.kind, failure.message)
+            if failure.kind in ("refused", "too_long") or failure.status in BAD_CONTENT:
+                await history.withdraw_turn()  # or it would spoil every later turn too
+            raise TurnEnded(explain(failure))
+        await history.add(message)
+        self._emit(MessageEnd(message))
+
+    # Getting one message
+
+    async def _fitting_reply(self) -> AssistantMessage:
+        """Mends the request where the failure says how: by compacting, or by leaving out images."""
+        history = self._history
+        message = await self._reply(history.context())
+        while message.failure and message.failure.kind == "too_long":
+            if (cut := compaction.forced_cut(history)) is None or await self.compact(cut):
+                break
+            message = await self._reply(history.context())
+        rejected = message.failure and message.failure.status in BAD_CONTENT
+        if rejected and (blind := history.context(images=False)) != history.context():
+            message = await self._reply(blind)
+            if not message.failure:
+                history.memory = replace(history.memory, images_from=history.next_seq)
+                self.notes.append("The model could not read the images, and answered without them.")
+        return message
+
+    async def _reply(self, messages: tuple[Message, ...]) -> AssistantMessage:
+        thinking = self._history.snapshot.thinking or self._agent.plan.runtime.thinking.default_level
+        tools = self._agent.toolbox.specs(self._chat.caller)
+        return await self._with_retries(
+            Request(messages, self._system, tools, thinking=thinking), self._stream
+        )
+
+    async def _ask_aside(self, system: str, text: str) -> str:
+        async def read(stream: MessageStream) -> AssistantMessage:
+            return await stream.result()
+
+        message = await self._with_retries(Request((UserMessage((Text(text),)),), system), read)
+        if message.failure:
+            raise ProviderError(message.failure.kind, message.failure.message)
+        return message.text
+
+    async def _with_retries(
+        self, request: Request, read: Callable[[MessageStream], Awaitable[AssistantMessage]]
+    ) -> AssistantMessage:
+        attempts = Attempts(self._models, self._agent.settings.config.reliability)
+        while True:
+            model: Model = attempts.model
+            async with MessageStream(model.provider, replace(request, model=model.id)) as stream:
+                message = await read(stream)
+            self._charge(message, request)
+            if not message.failure or (wait := attempts.after(message.failure)) is None:
+                return message
+            log.warning("%s failed, next attempt in %.1f s: %s", model.entry, wait, message.failure.message)
+            self._emit(Retry(message.failure, wait))
+            await asyncio.sleep(wait)
+
+    async def _stream(self, stream: MessageStream) -> AssistantMessage:
+        """Passes a stream's events on, each only after the stream rules have seen all that it holds."""
+        watch = Watch(self._agent.settings.config.stream_rules)
+        guard = self._agent.toolbox.edit_guard(self._chat.caller)
+        self._emit(MessageStart())
+        async for event in stream:
+            if sighting := watch.inspect(event.partial):
+                if not sighting.certain:
+                    continue
+                log.info("Stream rule %r matched", sighting.rule.name or sighting.rule.pattern)
+                self._drop(stream)
+                self._rule_restarts += 1
+                if self._rule_restarts > MOST_RESTARTS:
+                    raise TurnEnded(
+                        "The model kept breaking one of this bot's rules, so its reply is withheld."
+                    )
+                raise _Restart(sighting.rule.reminder)
+            if event.type == "toolcall_delta" and self._guard_restarts < MOST_RESTARTS:
+                if why := await guard.inspect(event.partial, event.index):
+                    self._drop(stream)
+                    self._guard_restarts += 1
+                    raise _Restart(f"Your last reply was discarded and none of its calls ran. {why}")
+            self._partial = event.partial
+            self._emit(MessageUpdate(event))
+        self._partial = None
+        if stream.message.failure:
+            self._emit(MessageEnd(stream.message))
+        return stream.message
+
+    def _drop(self, stream: MessageStream) -> None:
+        stream.abort()
+        self._partial = None
+        self._charge(stream.message)
+        self._emit(MessageEnd(AssistantMessage(stop_reason="aborted")))
+
+    def _charge(self, message: AssistantMessage, request: Request | None = None) -> None:
+        usage = message.usage
+        if not usage.total and message.content:  # not every server counts, and none for a broken stream
+            asked = request.messages if request else self._history.context()
+            usage = Usage(sum(map(compaction.estimate, asked)), compaction.estimate(message))
+        self._history.charge(usage)
+        metrics.count_tokens(self._agent.plan.name, usage)
+
+    def _emit(self, event: AgentEvent) -> None:
+        self._show(event)
+        self._agent.hooks.on_event(event)

@@ -1,0 +1,84 @@
+"""Asks a person before a tool runs. A question is answered once, and its buttons then go."""
+
+import asyncio
+import json
+from dataclasses import dataclass
+
+from zeroclaw_channels import Notice, Place, Press, Reply
+from zeroclaw_channels.reply import Button
+
+from ..agent.calls import Verdict
+from ..redact import Redactor
+from ..tools.contract import ToolError
+from ..tools.toolbox import Clearance
+from .outbox import Delivery, Outbox, new_ledger
+
+MOST_CHARS = 30_000
+"""Nobody can judge more than this in a chat, and nothing is approved unseen."""
+
+_CHOICES: dict[Verdict, tuple[str, str]] = {
+    "approve": ("Approve", "✅ Approved"),
+    "always": ("Always", "✅ Allowed until /new"),
+    "deny": ("Deny", "🚫 Denied"),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class _Answer:
+    verdict: Verdict
+    by: str
+
+
+class Approvals:
+    def __init__(self, outbox: Outbox, redact: Redactor) -> None:
+        self._outbox, self._redact = outbox, redact
+        self._open: dict[str, tuple[asyncio.Future[_Answer], Verdict]] = {}  # by the button's value
+
+    async def ask(self, place: Place, clearance: Clearance) -> Verdict:
+        details = Notice(self._redact(describe(clearance.arguments)), verbatim=True)
+        if len(details.text) > MOST_CHARS:
+            raise ToolError(f"Too long to show for approval. Keep a call under {MOST_CHARS:,} characters.")
+        outbox, ledger, name = self._outbox, new_ledger(place), clearance.tool.name
+
+        def closed(outcome: str) -> Reply:
+            return Reply((Notice(f"{outcome}: {name}"), details), finished=True)
+
+        final = closed("Withdrawn")  # also what a restart puts in place of the buttons
+        await outbox.inbox.finish(outbox.channel.name, ledger, final, ())
+        answer: asyncio.Future[_Answer] = asyncio.get_running_loop().create_future()
+        offered = {f"{ledger.id}:{v}": v for v in _CHOICES if clearance.grant or v != "always"}
+        self._open |= {value: (answer, verdict) for value, verdict in offered.items()}
+        delivery = Delivery(outbox, ledger)
+        buttons = tuple(Button(_CHOICES[verdict][0], value) for value, verdict in offered.items())
+        delivery.show(Reply((Notice(f"May I run {name}?"), details), buttons=buttons))
+        try:
+            patience = outbox.channel.settings.approval_timeout_secs
+            await asyncio.wait(
+                [answer, delivery.writing], timeout=patience, return_when=asyncio.FIRST_COMPLETED
+            )
+            if not answer.done():
+                final = closed("🚫 Denied, since nobody answered in time")
+                return "silence"
+            final = closed(f"{_CHOICES[answer.result().verdict][1]} by {answer.result().by}")
+            return answer.result().verdict
+        finally:
+            for value in offered:
+                del self._open[value]
+            outbox.tasks.spawn(delivery.close(final))
+
+    def press(self, press: Press) -> str | None:
+        """The presser must be admitted by name. Returns why the press did not count, if it did not."""
+        if press.value not in self._open or self._open[press.value][0].done():
+            return "This question is closed."
+        answer, verdict = self._open[press.value]
+        answer.set_result(_Answer(verdict, press.sender.name or press.sender.id))
+        return None
+
+
+def describe(arguments: dict[str, object]) -> str:
+    """Every argument, with characters that could hide or reorder text spelled out."""
+    lines = []
+    for key, value in arguments.items():
+        text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        lines.append(f"{key}: {text}".replace("\n", "\n  "))  # so that no value can pass for an argument
+    return "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in "\n".join(lines))

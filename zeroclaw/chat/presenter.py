@@ -1,0 +1,116 @@
+"""From a turn's messages and events to the reply that the reader should see. No I/O."""
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+
+from zeroclaw_channels import Activity, Notice, Prose, Reply
+from zeroclaw_channels.reply import Part
+from zeroclaw_config.schema.channels import ChannelConfig
+from zeroclaw_providers import (
+    AssistantMessage,
+    Message,
+    PreExecutedToolCall,
+    Text,
+    Thinking,
+    ToolCall,
+    ToolResult,
+)
+
+from ..agent.events import AgentEvent, Compacting, MessageEnd, MessageUpdate, Retry, ToolStart
+from ..agent.loop import rounds
+from ..redact import Redactor
+
+LONG_WAIT_SECS = 3
+LIVE_REASONING_CHARS = 500
+DETAIL_CHARS = 80
+
+
+class Presenter:
+    def __init__(self, settings: ChannelConfig, redact: Redactor) -> None:
+        self._settings, self._redact = settings, redact
+        self.messages: Callable[[], Sequence[Message]] = tuple
+        """The turn's stored messages."""
+        self._started: list[ToolCall] = []
+        self._stored: tuple[Part, ...] = ()
+        self._partial: AssistantMessage | None = None
+        self._status: tuple[Part, ...] = ()
+
+    def apply(self, event: AgentEvent) -> Reply:
+        self._status = ()
+        if isinstance(event, MessageUpdate):
+            self._partial = event.event.partial
+        else:
+            # A failed attempt stays on screen until it is known that another will replace it.
+            self._partial = event.message if isinstance(event, MessageEnd) and event.message.failure else None
+            self._started += [event.call] if isinstance(event, ToolStart) else []
+            self._stored = self._of_stored()
+            if isinstance(event, Retry) and event.wait_secs >= LONG_WAIT_SECS:
+                self._status = (Notice(f"⏳ The model is busy. Trying again in {event.wait_secs:.0f} s…"),)
+            elif isinstance(event, Compacting) and self._settings.streaming == "partial":
+                self._status = (Notice("⏳ Summarising earlier messages…"),)
+        return Reply((*self._stored, *self._of_partial(growing=True), *self._status))
+
+    def final(self, notices: Sequence[str]) -> Reply:
+        failed = self._of_partial(growing=False) if self._partial and self._partial.failure else ()
+        parts = (*self._of_stored(), *failed)
+        answered = any(isinstance(part, Prose) and not part.aside for part in parts)
+        said = notices if notices or answered else ["The model gave an empty reply."]
+        return Reply((*parts, *(Notice(self._redact(text)) for text in said)), finished=True)
+
+    def _of_stored(self) -> tuple[Part, ...]:
+        return tuple(
+            part for reply, results in rounds(self.messages()) for part in self._parts(reply, results)
+        )
+
+    def _of_partial(self, growing: bool) -> tuple[Part, ...]:
+        if not (message := self._partial):
+            return ()
+        parts = list(self._parts(message, {}))
+        if growing and parts and isinstance(last := parts[-1], Prose):
+            parts[-1] = Prose(self._redact.growing(last.text), last.aside)
+        if growing and self._settings.show_reasoning == "live" and self._settings.streaming == "partial":
+            thought = "" if message.text.strip() else _reasoning(message)
+            parts += (
+                [Prose(self._redact.growing(thought)[-LIVE_REASONING_CHARS:], aside=True)] if thought else []
+            )
+        return tuple(parts)
+
+    def _parts(self, message: AssistantMessage, results: dict[str, ToolResult]) -> Iterator[Part]:
+        text = ""  # neighbouring text blocks are one text: citations cut sentences into several
+        for block in message.content:
+            if isinstance(block, Text):
+                text += block.text
+            elif part := self._part(block, results):
+                if text.strip():
+                    yield Prose(self._redact(text))
+                text = ""
+                yield part
+        if text.strip():
+            yield Prose(self._redact(text))
+
+    def _part(self, block: object, results: dict[str, ToolResult]) -> Part | None:
+        if isinstance(block, Thinking) and self._settings.show_reasoning == "folded" and block.text.strip():
+            return Prose(self._redact(block.text), aside=True)
+        if not self._settings.show_tool_calls:
+            return None
+        if isinstance(block, PreExecutedToolCall):
+            return Activity(block.id, block.name, self._detail(ToolCall("", "", block.arguments)), "done")
+        if isinstance(block, ToolCall) and (result := results.get(block.id)):
+            return Activity(
+                block.id, block.name, self._detail(block), "failed" if result.is_error else "done"
+            )
+        if isinstance(block, ToolCall) and block in self._started:
+            return Activity(block.id, block.name, self._detail(block))
+        return None
+
+    def _detail(self, call: ToolCall) -> str:
+        """What a call is about: its path or command, else its first argument."""
+        arguments = call.parse_partial()
+        telling = [arguments[key] for key in ("command", "url", "pattern", "path") if key in arguments]
+        value = next(iter([*telling, *arguments.values()]), "")
+        text = self._redact(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
+        return text if len(text) <= DETAIL_CHARS else text[: DETAIL_CHARS - 1] + "…"
+
+
+def _reasoning(message: AssistantMessage) -> str:
+    return "\n\n".join(block.text for block in message.content if isinstance(block, Thinking)).strip()

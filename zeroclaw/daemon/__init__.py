@@ -1,0 +1,1 @@
+"""The long-running process: keeps bots connected, applies new settings, and can be watched."""

@@ -1,0 +1,92 @@
+"""The agents and bots that this daemon runs, kept equal to what the settings ask for."""
+
+import asyncio
+from typing import Any
+
+from zeroclaw_channels import adapter_for
+from zeroclaw_config import Settings
+
+from ..agent.agent import Agent
+from ..chat.services import Slots
+from ..redact import Redactor
+from ..store import Store
+from ..tasks import Tasks
+from .runner import Runner
+
+
+class Fleet:
+    def __init__(self, settings: Settings, store: Store, redact: Redactor, shared: bool) -> None:
+        """If the database is `shared` with other daemons, a bot runs only once `start` is called for it."""
+        self.settings, self._store, self._redact, self._shared = settings, store, redact, shared
+        self.runners: dict[str, Runner] = {}
+        self._agents: dict[str, Agent] = {}
+        self._slots = Slots()
+        self._leaving: dict[str, Runner] = {}
+        self._tasks = Tasks()
+        self._closing = False
+
+    async def apply(self, settings: Settings) -> None:
+        """Raises `ConfigError`, and changes nothing, if an agent cannot be made."""
+        # In a thread, because importing an SDK would stall the bots that are running.
+        agents = await asyncio.to_thread(self._prepare, settings)
+        retired = [agent for name, agent in self._agents.items() if agents.get(name) is not agent]
+        bots = [runner.bot for runner in (*self.runners.values(), *self._leaving.values()) if runner.bot]
+        self._tasks.spawn(self._retire(retired, {task for bot in bots for task in bot.tasks.current()}))
+        self.settings, self._agents = settings, agents
+        self._slots.resize(settings.config.channels.max_concurrent_turns)
+        for agent in agents.values():
+            agent.start()
+        for name, runner in list(self.runners.items()):
+            if plan := settings.bots.get(name):
+                runner.update(plan, agents[plan.agent])
+            else:
+                self._tasks.spawn(self.stop(name))
+        self._start_missing()
+
+    def start(self, name: str) -> None:
+        plan = self.settings.bots[name]
+        self.runners[name] = Runner(plan, self._agents[plan.agent], self._store, self._slots)
+
+    async def stop(self, name: str) -> None:
+        """Let the bot's live turns finish, within the grace period, and disconnect it."""
+        if runner := self.runners.pop(name, None):
+            self._leaving[name] = runner
+            try:
+                await runner.aclose(self.settings.config.reliability.shutdown_grace_secs)
+            finally:
+                del self._leaving[name]
+            self._start_missing()
+
+    def halt(self, name: str) -> None:
+        """The bot may be another daemon's by now: stop writing at once."""
+        if runner := self.runners.get(name) or self._leaving.get(name):
+            runner.halt()
+            self._tasks.spawn(self.stop(name))
+
+    async def aclose(self) -> None:
+        self._closing = True
+        await asyncio.gather(*map(self.stop, list(self.runners)))
+        await self._tasks.join()
+        await asyncio.gather(*(agent.aclose() for agent in self._agents.values()))
+
+    def _start_missing(self) -> None:
+        if not (self._shared or self._closing):
+            for name in self.settings.bots.keys() - self.runners.keys() - self._leaving.keys():
+                self.start(name)
+
+    def _prepare(self, settings: Settings) -> dict[str, Agent]:
+        agents = {}
+        for name in {bot.agent for bot in settings.bots.values()}:
+            old = self._agents.get(name)
+            agents[name] = (
+                old if old and old.serves(settings) else Agent(settings, settings.agents[name], self._redact)
+            )
+        for bot in settings.bots.values():
+            adapter_for(bot.platform)
+        return agents
+
+    async def _retire(self, agents: list[Agent], users: set[asyncio.Task[Any]]) -> None:
+        if agents and users:
+            await asyncio.wait(users)
+        for agent in agents:
+            await agent.aclose()

@@ -1,0 +1,25 @@
+"""Locks between processes. The kernel releases them, however a process dies."""
+
+import contextlib
+import fcntl
+from collections.abc import Iterator
+from pathlib import Path
+
+from .store import StoreError
+
+
+@contextlib.contextmanager
+def exclusive(path: str | Path) -> Iterator[bool]:
+    """Gives whether the lock was free, and is now held."""
+    try:
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
+        file = Path(path).open("a")  # noqa: SIM115
+    except OSError as error:
+        raise StoreError(f"Cannot write {path}: {error.strerror}. Make its folder writable.") from None
+    with file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            yield False
+        else:
+            yield True

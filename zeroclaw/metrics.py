@@ -1,0 +1,31 @@
+"""Prometheus metrics. Labels come from the config, never from users or models, so they are bounded."""
+
+from dataclasses import asdict
+
+from prometheus_client import Counter, Histogram
+
+from zeroclaw_providers import Usage
+
+_SECONDS = (0.05, 0.1, 0.25, 0.5, 1, 2, 4, 8, 15, 30, 60)
+
+FIRST_WORD = Histogram(
+    "zeroclaw_first_word_seconds",
+    "From a turn's start to its first words on screen",
+    ["bot"],
+    buckets=_SECONDS,
+)
+WORD_LAG = Histogram(
+    "zeroclaw_word_lag_seconds",
+    "How long the oldest word of each write had waited",
+    ["bot"],
+    buckets=_SECONDS,
+)
+TURNS = Counter("zeroclaw_turns", "Turns, by how they ended", ["bot", "outcome"])
+UNDELIVERED = Counter("zeroclaw_undelivered_replies", "Replies that a platform would not take", ["bot"])
+TOOL_CALLS = Counter("zeroclaw_tool_calls", "Tool calls, by how they ended", ["bot", "outcome"])
+_TOKENS = Counter("zeroclaw_tokens", "Model tokens", ["agent", "kind"])
+
+
+def count_tokens(agent: str, usage: Usage) -> None:
+    for kind, count in asdict(usage).items():
+        _TOKENS.labels(agent, kind).inc(max(count, 0))

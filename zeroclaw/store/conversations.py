@@ -1,0 +1,218 @@
+"""Conversations and their messages. Nothing here is ever rewritten: compaction only moves a mark."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Annotated, Any
+
+from pydantic import Field
+from sqlalchemy import ColumnElement, Connection, Row, Select, func, select
+
+from zeroclaw_channels import Place
+from zeroclaw_config.schema.agents import ThinkingLevel
+from zeroclaw_providers import Message, ToolResult, Usage
+
+from .codec import PLACE, Codec
+from .database import Repository, transaction
+from .tables import conversations, cursors, inbox, messages, running_calls, spending
+
+DAY_SECS = 86400
+
+
+@dataclass(frozen=True, slots=True)
+class Memory:
+    """What a conversation carries from turn to turn besides its messages."""
+
+    summary: str = ""
+    """Stands for the messages before `first_kept`."""
+    first_kept: int = 0
+    compacted_at: int = 0
+    """Token counts reported before this message are of a longer history."""
+    images_from: int = 0
+    """A model refused the images before this message."""
+    started_over: bool = False
+    """It was begun by /new, so what the thread held before is not read back in."""
+    grants: tuple[tuple[str, str], ...] = ()
+    """Each "Always": whom it is for, and what it covers."""
+    usage: Usage = field(default_factory=Usage)
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    seq: int
+    turn: str
+    message: Message
+
+
+@dataclass(frozen=True, slots=True)
+class Snapshot:
+    id: int
+    model: str | None
+    thinking: ThinkingLevel | None
+    memory: Memory
+    entries: list[Entry]
+    """What the model is shown, and all of the turn that was asked for."""
+    next_seq: int
+    running_calls: frozenset[str]
+    tokens_today: int
+    """Of the whole agent."""
+
+
+@dataclass(frozen=True, slots=True)
+class Listing:
+    id: int
+    bot: str
+    place: Place
+    messages: int
+    updated_at: float
+
+
+_MESSAGE = Codec[Message](Annotated[Message, Field(discriminator="role")])
+_MEMORY = Codec[Memory](Memory)
+
+
+class Conversations(Repository):
+    @transaction
+    def load(self, db: Connection, bot: str, place: Place, agent: str, turn: str = "") -> Snapshot:
+        """The place's conversation, begun if there is none."""
+        row = _current(db, bot, place) or _begin(db, bot, place, Memory())
+        memory, own = _MEMORY.load(row.memory), messages.c.conversation == row.id
+        shown = (messages.c.seq >= memory.first_kept) | (messages.c.turn == turn)
+        kept = messages.select().where(own, shown, ~messages.c.withdrawn).order_by(messages.c.seq)
+        today = select(spending.c.tokens).where(spending.c.agent == agent, spending.c.day == _today())
+        return Snapshot(
+            row.id,
+            row.model,
+            row.thinking,
+            memory,
+            [Entry(m.seq, m.turn, _MESSAGE.load(m.body)) for m in db.execute(kept)],
+            db.scalar(select(func.max(messages.c.seq) + 1).where(own)) or 0,
+            frozenset(db.scalars(select(running_calls.c.call_id).where(running_calls.c.turn == turn))),
+            db.scalar(today) or 0,
+        )
+
+    @transaction
+    def save(
+        self,
+        db: Connection,
+        id: int,
+        memory: Memory,
+        entries: Sequence[Entry],
+        spent: tuple[str, int],
+        joined: Sequence[int] = (),
+    ) -> None:
+        """Add messages and an agent's tokens. `joined` are inbox items that became part of this turn."""
+        insert = self._database.insert
+        for entry in entries:
+            row = {"conversation": id, "seq": entry.seq, "turn": entry.turn, "withdrawn": False}
+            db.execute(
+                insert(messages).on_conflict_do_nothing(), row | {"body": _MESSAGE.dump(entry.message)}
+            )
+            if isinstance(entry.message, ToolResult):
+                call = (running_calls.c.turn == entry.turn) & (
+                    running_calls.c.call_id == entry.message.call_id
+                )
+                db.execute(running_calls.delete().where(call))
+        if joined:
+            db.execute(inbox.update().where(inbox.c.id.in_(joined)).values(turn=entries[-1].turn))
+        conversation = conversations.update().where(conversations.c.id == id)
+        db.execute(conversation.values(memory=_MEMORY.dump(memory), updated_at=time.time()))
+        agent, tokens = spent
+        if tokens:
+            first = insert(spending).values(agent=agent, day=_today(), tokens=tokens)
+            more = {"tokens": spending.c.tokens + tokens}
+            db.execute(first.on_conflict_do_update(index_elements=["agent", "day"], set_=more))
+
+    @transaction
+    def call_started(self, db: Connection, turn: str, call_id: str) -> None:
+        started = self._database.insert(running_calls).on_conflict_do_nothing()
+        db.execute(started, {"turn": turn, "call_id": call_id})
+
+    @transaction
+    def withdraw(self, db: Connection, id: int, turn: str) -> None:
+        """Keep a turn's messages, but show them to no model again."""
+        theirs = messages.update().where(messages.c.conversation == id, messages.c.turn == turn)
+        db.execute(theirs.values(withdrawn=True))
+
+    @transaction
+    def last_question(self, db: Connection, id: int) -> Entry | None:
+        """The message that opened the latest turn."""
+        own = messages.select().where(messages.c.conversation == id)
+        last = db.execute(own.order_by(messages.c.seq.desc()).limit(1)).first()
+        if last is None:
+            return None
+        first = db.execute(own.where(messages.c.turn == last.turn).order_by(messages.c.seq).limit(1)).one()
+        return Entry(first.seq, first.turn, _MESSAGE.load(first.body))
+
+    @transaction
+    def exists(self, db: Connection, bot: str, place: Place) -> bool:
+        return _current(db, bot, place) is not None
+
+    @transaction
+    def start_over(self, db: Connection, bot: str, place: Place) -> None:
+        """Begin a new conversation, with the same choice of model and thinking."""
+        old = _current(db, bot, place)
+        choice = {"model": old.model, "thinking": old.thinking} if old else {}
+        _begin(db, bot, place, Memory(started_over=True), **choice)
+
+    @transaction
+    def choose(self, db: Connection, id: int, **choice: str | None) -> None:
+        """Set `model` or `thinking`."""
+        db.execute(conversations.update().where(conversations.c.id == id).values(**choice))
+
+    @transaction
+    def listing(self, db: Connection) -> list[Listing]:
+        count = select(func.count()).where(messages.c.conversation == conversations.c.id).scalar_subquery()
+        rows = db.execute(select(conversations, count.label("n")).order_by(conversations.c.id))
+        return [Listing(row.id, row.bot, PLACE.load(row.place), row.n, row.updated_at) for row in rows]
+
+    @transaction
+    def export(self, db: Connection, id: int) -> list[str]:
+        """Every message, as stored."""
+        own = select(messages.c.body).where(messages.c.conversation == id)
+        return list(db.scalars(own.order_by(messages.c.seq)))
+
+    @transaction
+    def delete(self, db: Connection, id: int) -> bool:
+        return _delete(db, conversations.c.id == id) > 0
+
+    @transaction
+    def prune(self, db: Connection, before: float, bot: str | None = None) -> int:
+        """Delete conversations last used before this time, unless a turn of theirs is unfinished."""
+        unfinished = select(messages.c.conversation).join(inbox, inbox.c.turn == messages.c.turn)
+        idle = (conversations.c.updated_at < before) & conversations.c.id.not_in(unfinished)
+        db.execute(spending.delete().where(spending.c.day < _today()))
+        if bot is None:
+            db.execute(cursors.delete().where(cursors.c.updated_at < before))
+        return _delete(db, idle if bot is None else idle & (conversations.c.bot == bot))
+
+
+def _today() -> int:
+    return int(time.time() // DAY_SECS)
+
+
+def _newest(bot: str, place: Place) -> Select[Any]:
+    here = conversations.select().where(
+        conversations.c.bot == bot, conversations.c.place == PLACE.dump(place)
+    )
+    return here.order_by(conversations.c.id.desc()).limit(1)
+
+
+def _current(db: Connection, bot: str, place: Place) -> Row[Any] | None:
+    return db.execute(_newest(bot, place)).first()
+
+
+def _begin(db: Connection, bot: str, place: Place, memory: Memory, **choice: str | None) -> Row[Any]:
+    row = {"bot": bot, "place": PLACE.dump(place), "memory": _MEMORY.dump(memory), "updated_at": time.time()}
+    return db.execute(conversations.insert().returning(conversations), row | choice).one()
+
+
+def _delete(db: Connection, which: ColumnElement[bool]) -> int:
+    """A place whose newest conversation goes must not fall back to an older one, so it gets an empty one."""
+    gone = db.execute(conversations.delete().where(which).returning(conversations)).all()
+    for row in gone:
+        db.execute(messages.delete().where(messages.c.conversation == row.id))
+        place = PLACE.load(row.place)
+        if (left := _current(db, row.bot, place)) and left.id < row.id:
+            _begin(db, row.bot, place, Memory(started_over=True))
+    return len(gone)

@@ -1,0 +1,144 @@
+"""What a bot owes: messages that are not handled yet, and replies that are not on screen yet."""
+
+import logging
+import time
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import Connection, select
+
+from zeroclaw_channels import Inbound, Ledger, Place, Reply
+
+from .codec import PLACE, Codec
+from .database import Repository, transaction
+from .tables import admissions, bots, cursors, inbox, replies, running_calls
+
+log = logging.getLogger(__name__)
+
+MOST_CURSORS = 1000
+_INBOUND, _LEDGER, _REPLY = Codec[Inbound](Inbound), Codec[Ledger](Ledger), Codec[Reply](Reply)
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    """A stored message."""
+
+    id: int
+    message: Inbound
+    turn: str | None = None
+    """The turn that took it up, before a restart."""
+    attempts: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Backlog:
+    items: list[Item]
+    drafts: dict[str, Ledger]
+    """Of turns that did not finish, by turn."""
+    undelivered: list[tuple[Ledger, Reply]]
+
+
+class Inbox(Repository):
+    @transaction
+    def take_over(self, db: Connection, bot: str, account: str) -> Backlog:
+        """All that is left to do. What was left by another platform account cannot be done, and goes."""
+        if db.scalar(select(bots.c.account).where(bots.c.name == bot)) != account:
+            lost = db.execute(inbox.delete().where(inbox.c.bot == bot, inbox.c.body.is_not(None))).rowcount
+            for table in (inbox, replies, cursors):
+                db.execute(table.delete().where(table.c.bot == bot))
+            db.execute(bots.delete().where(bots.c.name == bot))
+            db.execute(bots.insert(), {"name": bot, "account": account})
+            if lost:
+                log.warning("%s is now another account: set aside %d unanswered messages", bot, lost)
+        waiting = inbox.select().where(inbox.c.bot == bot, inbox.c.body.is_not(None)).order_by(inbox.c.id)
+        owed = db.execute(replies.select().where(replies.c.bot == bot).order_by(replies.c.created_at)).all()
+        return Backlog(
+            [Item(row.id, _INBOUND.load(row.body), row.turn, row.attempts) for row in db.execute(waiting)],
+            {row.id: _LEDGER.load(row.ledger) for row in owed if not row.final},
+            [(_LEDGER.load(row.ledger), _REPLY.load(row.final)) for row in owed if row.final],
+        )
+
+    async def accept(self, bot: str, messages: Sequence[Inbound]) -> list[Item]:
+        """Store the messages, and return those that were not seen before."""
+        return await self._accept(bot, messages, uuid.uuid4().hex)
+
+    @transaction
+    def _accept(self, db: Connection, bot: str, messages: Sequence[Inbound], receipt: str) -> list[Item]:
+        # The receipt tells a repeated message from a repeat of this transaction whose commit was in doubt.
+        insert, items, now = self._database.insert, [], time.time()
+        for key, message in {f"{m.place.chat}/{m.id}": m for m in messages}.items():
+            row = {"bot": bot, "key": key, "receipt": receipt, "attempts": 0, "received_at": now}
+            db.execute(insert(inbox).on_conflict_do_nothing(), row | {"body": _INBOUND.dump(message)})
+            ours = select(inbox.c.id).where(
+                inbox.c.bot == bot, inbox.c.key == key, inbox.c.receipt == receipt
+            )
+            if (id := db.scalar(ours)) is not None:
+                items.append(Item(id, message))
+                newest = {"message_id": message.id, "updated_at": now}
+                cursor = insert(cursors).values(bot=bot, place=PLACE.dump(message.place), **newest)
+                db.execute(cursor.on_conflict_do_update(index_elements=["bot", "place"], set_=newest))
+        return items
+
+    @transaction
+    def cursors(self, db: Connection, bot: str) -> dict[Place, str]:
+        newest = cursors.select().where(cursors.c.bot == bot).order_by(cursors.c.updated_at.desc())
+        return {PLACE.load(row.place): row.message_id for row in db.execute(newest.limit(MOST_CURSORS))}
+
+    @transaction
+    def begin(self, db: Connection, bot: str, items: Sequence[Item], ledger: Ledger, attempts: int) -> None:
+        """A turn, whose id is its ledger's, takes up `items`."""
+        taken = inbox.update().where(inbox.c.id.in_([item.id for item in items]))
+        db.execute(taken.values(turn=ledger.id, attempts=attempts))
+        self._owe(db, bot, ledger, None)
+
+    @transaction
+    def forgive(self, db: Connection, turns: Sequence[str]) -> None:
+        """These turns were cut off on purpose, which is no sign that they crash the daemon."""
+        db.execute(inbox.update().where(inbox.c.turn.in_(turns)).values(attempts=0))
+
+    @transaction
+    def finish(self, db: Connection, bot: str, ledger: Ledger, final: Reply, items: Sequence[Item]) -> None:
+        """From now on `final` is owed, and `items` and all that the turn took up are handled."""
+        self._owe(db, bot, ledger, final)
+        handled = (inbox.c.turn == ledger.id) | inbox.c.id.in_([item.id for item in items])
+        db.execute(inbox.update().where(handled).values(body=None, turn=None))
+        db.execute(running_calls.delete().where(running_calls.c.turn == ledger.id))
+
+    @transaction
+    def discard(self, db: Connection, items: Sequence[Item]) -> None:
+        db.execute(inbox.update().where(inbox.c.id.in_([item.id for item in items])).values(body=None))
+
+    @transaction
+    def record(self, db: Connection, ledger: Ledger) -> None:
+        db.execute(replies.update().where(replies.c.id == ledger.id).values(ledger=_LEDGER.dump(ledger)))
+
+    @transaction
+    def delivered(self, db: Connection, ledger: Ledger) -> None:
+        db.execute(replies.delete().where(replies.c.id == ledger.id))
+
+    @transaction
+    def prune(self, db: Connection, before: float) -> None:
+        """Forget handled messages that no platform will repeat any more."""
+        db.execute(inbox.delete().where(inbox.c.body.is_(None), inbox.c.received_at < before))
+
+    @transaction
+    def admitted(self, db: Connection, bot: str) -> set[str]:
+        return set(db.scalars(select(admissions.c.user_id).where(admissions.c.bot == bot)))
+
+    @transaction
+    def admit(self, db: Connection, bot: str, user_id: str) -> None:
+        db.execute(
+            self._database.insert(admissions).on_conflict_do_nothing(), {"bot": bot, "user_id": user_id}
+        )
+
+    @transaction
+    def unadmit(self, db: Connection, bot: str, user_id: str) -> bool:
+        theirs = admissions.delete().where(admissions.c.bot == bot, admissions.c.user_id == user_id)
+        return db.execute(theirs).rowcount > 0
+
+    def _owe(self, db: Connection, bot: str, ledger: Ledger, final: Reply | None) -> None:
+        text = _REPLY.dump(final) if final else None
+        if not db.execute(replies.update().where(replies.c.id == ledger.id).values(final=text)).rowcount:
+            row = {"id": ledger.id, "bot": bot, "ledger": _LEDGER.dump(ledger), "final": text}
+            db.execute(replies.insert(), row | {"created_at": time.time()})

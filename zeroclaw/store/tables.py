@@ -1,0 +1,102 @@
+"""The current schema. A change here needs a migration, and a test compares the two.
+
+Values are JSON text. Times are Unix seconds.
+"""
+
+from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, MetaData, Table, Text
+
+metadata = MetaData()
+Serial = BigInteger().with_variant(Integer, "sqlite")
+
+# The platform account that each bot's state belongs to.
+bots = Table(
+    "bots",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("account", Text, nullable=False),
+)
+
+# Users who were admitted with /bind.
+admissions = Table(
+    "admissions",
+    metadata,
+    Column("bot", Text, primary_key=True),
+    Column("user_id", Text, primary_key=True),
+)
+
+# A handled message loses its body, and its row stays for a while to recognise repeats.
+inbox = Table(
+    "inbox",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    Column("bot", Text, nullable=False),
+    Column("key", Text, nullable=False),
+    Column("receipt", Text, nullable=False),
+    Column("body", Text),
+    Column("turn", Text),
+    Column("attempts", Integer, nullable=False),
+    Column("received_at", Double, nullable=False),
+    Index("inbox_identity", "bot", "key", unique=True),
+    Index("inbox_turn", "turn"),
+)
+
+cursors = Table(
+    "cursors",
+    metadata,
+    Column("bot", Text, primary_key=True),
+    Column("place", Text, primary_key=True),
+    Column("message_id", Text, nullable=False),
+    Column("updated_at", Double, nullable=False),
+)
+
+# Replies that are not on screen yet. One without `final` is still being written by the turn of its id.
+replies = Table(
+    "replies",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("bot", Text, nullable=False),
+    Column("ledger", Text, nullable=False),
+    Column("final", Text),
+    Column("created_at", Double, nullable=False),
+)
+
+# A place's newest row is its conversation. /new adds a row.
+conversations = Table(
+    "conversations",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    Column("bot", Text, nullable=False),
+    Column("place", Text, nullable=False),
+    Column("model", Text),
+    Column("thinking", Text),
+    Column("memory", Text, nullable=False),
+    Column("updated_at", Double, nullable=False),
+    Index("conversations_place", "bot", "place"),
+    sqlite_autoincrement=True,
+)
+
+messages = Table(
+    "messages",
+    metadata,
+    Column("conversation", BigInteger, primary_key=True),
+    Column("seq", Integer, primary_key=True),
+    Column("turn", Text, nullable=False),
+    Column("body", Text, nullable=False),
+    Column("withdrawn", Boolean, nullable=False),
+)
+
+# The journal of tool calls: a row stands from a call's start until its result is stored.
+running_calls = Table(
+    "running_calls",
+    metadata,
+    Column("turn", Text, primary_key=True),
+    Column("call_id", Text, primary_key=True),
+)
+
+spending = Table(
+    "spending",
+    metadata,
+    Column("agent", Text, primary_key=True),
+    Column("day", Integer, primary_key=True),
+    Column("tokens", BigInteger, nullable=False),
+)
