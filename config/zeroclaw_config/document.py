@@ -21,6 +21,7 @@ def with_value(text: str, key: Key, value: Any) -> str:
         document = tomlkit.parse(body)
         _assign(document, key, value)
         body = document.as_string()
+        body.encode()  # a shell can pass bytes that are not text
         # tomlkit can misplace a key among tables that are split up or written with dots.
         is_faithful = not expected.problems and repr(_sorted(tomllib.loads(body))) == repr(
             _sorted(expected.data)

@@ -24,8 +24,7 @@ from .layouts import convert
 from .plan import AgentPlan, BotPlan, plan_agents, plan_bots
 from .schema import Config
 from .secrets import reveal_secrets, secrets_in
-from .source import FILE_NAME as FILE_NAME
-from .source import parse, read
+from .source import FILE_NAME, parse, read
 from .spelling import check_keys, correct_sections
 from .upstream import adapt
 from .values import drop_blanks, mark_dormant, validate

@@ -94,7 +94,9 @@ def _masked(line: str) -> str:
     """A line's key and punctuation. The rest may be a secret, even where its quotes are missing."""
     start = _HEADER_OR_KEY.match(line)
     assert start
-    return (start[0] + re.sub(r"""[^\s\[\]{},=#"'“”‘’]+""", "***", line[start.end() :])).strip()[:200]
+    masked = start[0] + re.sub(r"""[^\s\[\]{},=#`"'“”‘’]+""", "***", line[start.end() :])
+    # What looks like a space, but is none, is often the very cause.
+    return re.sub(r"[^\S \t]", lambda odd: f"<U+{ord(odd[0]):04X}>", masked.strip(" \t\r")[:200])
 
 
 def _statements(text: str) -> Iterator[tuple[int, dict[str, Any] | None]]:

@@ -13,7 +13,9 @@ EXAMPLES = {path.name: path.read_text() for path in sorted(ROOT.glob("config/exa
 SNIPPETS = re.findall(r"```toml\n(.*?)```", (ROOT / "docs/config.md").read_text(), re.DOTALL)
 ENVIRON = {
     **dict.fromkeys(("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "DISCORD_BOT_TOKEN", "DOCS_TOKEN"), "made-up"),
-    **{"TELEGRAM_BOT_TOKEN": "1:a", "SLACK_BOT_TOKEN": "xoxb-1", "SLACK_APP_TOKEN": "xapp-1"},
+    "TELEGRAM_BOT_TOKEN": "1:a",
+    "SLACK_BOT_TOKEN": "xoxb-1",
+    "SLACK_APP_TOKEN": "xapp-1",
 }
 
 

@@ -89,6 +89,7 @@ def test_any_way_of_writing_tables_can_be_edited(home, text):
         ("memory.backend", "x", "not a key that zeroclaw reads"),
         ("channels.telegram.a.bot_token", "2:b", "needs its own"),
         ("channels.telegram.a.bot_token.x", "1", "cannot be put"),
+        ("gateway.host", "\udcff", "cannot be put"),
         ("a..b", "1", "not a key"),
     ],
 )
