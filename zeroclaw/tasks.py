@@ -10,6 +10,11 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 
+async def first_of(*futures: asyncio.Future[Any], seconds: float | None = None) -> None:
+    """Wait until one is done or the time is up, and leave them all as they are."""
+    await asyncio.wait(futures, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
+
+
 class Tasks:
     """Like a task group, except that one task's failure is logged and leaves the others running."""
 

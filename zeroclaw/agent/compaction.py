@@ -49,12 +49,8 @@ def context_tokens(history: History) -> int:
     since = 0
     for entry in reversed(history.kept):
         message = entry.message
-        if isinstance(message, AssistantMessage) and entry.seq >= history.memory.compacted_at:
-            # With tools that the provider ran, the count adds up several requests.
-            if message.usage.total and all(
-                isinstance(b, Text | Thinking | ToolCall) for b in message.content
-            ):
-                return max(message.usage.total + since, sum(map(estimate, history.context())))
+        if entry.seq >= history.memory.compacted_at and (counted := _counted(message)):
+            return max(counted + since, sum(map(estimate, history.context())))
         since += estimate(message)
     return since + _tokens(history.memory.summary)
 
@@ -106,6 +102,15 @@ async def compact(history: History, cut: int, window: int, ask: Callable[[str, s
         raise ProviderError("fatal", "the model's summary was empty, or no shorter than the conversation")
     history.memory = replace(history.memory, summary=summary, first_kept=cut, compacted_at=history.next_seq)
     await history.add()
+
+
+def _counted(message: Message) -> int:
+    """The provider's own count. With tools that it ran itself, that adds up several requests."""
+    if not isinstance(message, AssistantMessage):
+        return 0
+    return (
+        message.usage.total if all(isinstance(b, Text | Thinking | ToolCall) for b in message.content) else 0
+    )
 
 
 def _tokens(text: str) -> int:

@@ -65,8 +65,8 @@ class Hooks:
 def _load(path: Path, may_write: Callable[[Path], bool]) -> ModuleType:
     if may_write(path):
         raise ConfigError(
-            f"The hook {path} lies where the agent's tools can overwrite it. Move it out of the workspace and "
-            "`allowed_roots`, or narrow the risk profile."
+            f"The hook {path} lies where the agent's tools can overwrite it. Move it out of the workspace "
+            "and `allowed_roots`, or narrow the risk profile."
         )
     module = ModuleType(f"zeroclaw_hook_{path.stem}")
     module.__file__ = str(path)

@@ -179,11 +179,11 @@ class Session:
                         "The model kept breaking one of this bot's rules, so its reply is withheld."
                     )
                 raise _Restart(sighting.rule.reminder)
-            if event.type == "toolcall_delta" and self._guard_restarts < MOST_RESTARTS:
-                if why := await guard.inspect(event.partial, event.index):
-                    self._drop(stream)
-                    self._guard_restarts += 1
-                    raise _Restart(f"Your last reply was discarded and none of its calls ran. {why}")
+            guarded = event.type == "toolcall_delta" and self._guard_restarts < MOST_RESTARTS
+            if guarded and (why := await guard.inspect(event.partial, event.index)):
+                self._drop(stream)
+                self._guard_restarts += 1
+                raise _Restart(f"Your last reply was discarded and none of its calls ran. {why}")
             self._partial = event.partial
             self._emit(MessageUpdate(event))
         self._partial = None

@@ -9,6 +9,7 @@ from zeroclaw_channels.reply import Button
 
 from ..agent.calls import Verdict
 from ..redact import Redactor
+from ..tasks import first_of
 from ..tools.contract import ToolError
 from ..tools.toolbox import Clearance
 from .outbox import Delivery, Outbox, new_ledger
@@ -53,9 +54,7 @@ class Approvals:
         delivery.show(Reply((Notice(f"May I run {name}?"), details), buttons=buttons))
         try:
             patience = outbox.channel.settings.approval_timeout_secs
-            await asyncio.wait(
-                [answer, delivery.writing], timeout=patience, return_when=asyncio.FIRST_COMPLETED
-            )
+            await first_of(answer, delivery.writing, seconds=patience)
             if not answer.done():
                 final = closed("🚫 Denied, since nobody answered in time")
                 return "silence"

@@ -119,9 +119,11 @@ class Bot:
     def stop(self, stop: Stop) -> None:
         for place, conversation in self.conversations.items():
             turn = conversation.turn
-            if turn and place.chat == stop.chat and self._gate.admits(stop.sender):
-                if turn.involves(stop.message_id) if stop.message_id else place.thread == stop.thread:
-                    conversation.stop(stop.sender)
+            meant = (
+                turn.involves(stop.message_id) if turn and stop.message_id else place.thread == stop.thread
+            )
+            if meant and place.chat == stop.chat and self._gate.admits(stop.sender):
+                conversation.stop(stop.sender)
 
     async def cursors(self) -> Mapping[Place, str]:
         return await self._inbox.cursors(self.name)
@@ -147,8 +149,8 @@ class Bot:
             await self._bind(message, command.argument, self._pairing)
         elif self._last_minute.allow(("refused", message.sender.id), 1, time.monotonic()):
             log.warning(
-                '%s: refused a message from %.40r. To admit them, add "%s" to allowed_users under [channels.%s], '
-                "or to ZEROCLAW_ALLOWED_USERS if there is no config file.",
+                '%s: refused a message from %.40r. To admit them, add "%s" to allowed_users under '
+                "[channels.%s], or to ZEROCLAW_ALLOWED_USERS if there is no config file.",
                 *(self.name, message.sender.name, message.sender.id, self.name),
             )
         return False
@@ -189,7 +191,7 @@ class Bot:
         if exempt or self._last_minute.allow(("sent", message.sender.id), limit, now):
             self._conversation(message.place).add(item, command)
         elif self._last_minute.allow(("told", message.sender.id), 1, now):
-            slow = f"⚠️ This bot takes {limit} messages a minute from you, and drops the rest. Please wait a little."
+            slow = f"⚠️ This bot takes {limit} messages a minute from you, and drops the rest."
             self.tasks.spawn(self.services.outbox.say(message.place, slow, [item]))
         else:
             self.tasks.spawn(self._inbox.discard([item]))

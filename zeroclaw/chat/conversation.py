@@ -56,7 +56,7 @@ class Conversation:
         elif command and command.name not in ("new", *_NEED_A_TURN) and self.answering:
             self._services.tasks.spawn(self._answer(item, command))
         elif len(self._waiting) + len(turn.steering if turn else ()) >= MOST_WAITING:
-            full = f"⚠️ {MOST_WAITING} messages are waiting here already, so this one was dropped. Send it again later."
+            full = f"⚠️ {MOST_WAITING} messages are waiting here, so this one was dropped. Send it later."
             self._services.tasks.spawn(self._services.outbox.say(self._place, full, [item]))
         elif turn and not command and self._cuts_in(item, turn, "steer"):
             turn.steer(item)

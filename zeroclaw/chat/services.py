@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from collections import Counter
 from collections.abc import AsyncIterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -39,6 +40,8 @@ class Services:
     tasks: Tasks
     daemon_slots: Slots
     bot_slots: Slots = field(default_factory=Slots)
+    outcomes: Counter[str] = field(default_factory=Counter)
+    """How its turns have ended."""
     accepting: bool = True
     """False once the bot is stopping: what waits is left in the inbox."""
 

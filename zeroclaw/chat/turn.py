@@ -20,6 +20,7 @@ from ..agent.loop import TurnEnded
 from ..agent.retry import explain
 from ..agent.session import Session
 from ..store.inbox import Item
+from ..tasks import first_of
 from ..tools.contract import ToolContext, ToolError
 from ..tools.toolbox import Caller
 from . import commands
@@ -90,6 +91,7 @@ class Turn:
         final = self._presenter.final([*(f"⚠️ {note}" for note in self._intake.notes), *notices])
         delivery.show(final)
         await services.store.inbox.finish(bot, self.ledger, final, self.items)
+        services.outcomes[outcome] += 1
         metrics.TURNS.labels(bot, outcome).inc()
         log.info("%s: turn %s in chat %s", bot, outcome, self.question.place.chat)
         await delivery.close(final)
@@ -161,9 +163,8 @@ class Turn:
             return ["There is nothing to summarise yet."]
         if failure := await session.compact(history.next_seq):
             raise TurnEnded(f"Nothing was summarised. {explain(failure)}")
-        return [
-            f"Summarised the conversation: about {before:,} tokens are now {compaction.context_tokens(history):,}."
-        ]
+        after = compaction.context_tokens(history)
+        return [f"Summarised the conversation: about {before:,} tokens are now {after:,}."]
 
     async def _until_stopped(self, work: asyncio.Future[list[str]]) -> str | None:
         """Wait for `work`. If it had to be cancelled instead, returns why."""
@@ -171,9 +172,7 @@ class Turn:
         timeout = limit and limit * min(self._agent.most_rounds, TIMEOUT_ROUNDS)
         try:
             if not self.stopping:
-                await asyncio.wait(
-                    [work, self._stopped], timeout=timeout, return_when=asyncio.FIRST_COMPLETED
-                )
+                await first_of(work, self._stopped, seconds=timeout)
         finally:
             if work.cancel():
                 await asyncio.wait([work])

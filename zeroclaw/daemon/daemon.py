@@ -12,7 +12,7 @@ from .. import logs
 from ..locks import exclusive
 from ..redact import Redactor
 from ..store import Database, Store, StoreError
-from ..tasks import Tasks
+from ..tasks import Tasks, first_of
 from . import reload
 from .fleet import Fleet
 
@@ -42,8 +42,8 @@ class Daemon:
             stack.callback(database.close)
             if database.is_sqlite and not stack.enter_context(exclusive(f"{database.url.database}.lock")):
                 raise StoreError(
-                    f"Another zeroclaw daemon is using {database.url.database}. Stop it first, or give this one "
-                    "its own --config-dir."
+                    f"Another zeroclaw daemon is using {database.url.database}. Stop it first, or give "
+                    "this one its own --config-dir."
                 )
             database.open()
             stack.push_async_callback(self.fleet.aclose)
@@ -52,8 +52,7 @@ class Daemon:
             await self.fleet.apply(settings)
             self._tasks.spawn(self._keep_house())
             self.started.set()
-            waits = [self._tasks.spawn(self.stop_asked.wait()), self._tasks.spawn(self._all_rejected())]
-            await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
+            await first_of(self._tasks.spawn(self.stop_asked.wait()), self._tasks.spawn(self._all_rejected()))
             log.info("Stopping")
         return self.stop_asked.is_set()
 

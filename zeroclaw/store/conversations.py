@@ -156,7 +156,7 @@ class Conversations(Repository):
         _begin(db, bot, place, Memory(started_over=True), **choice)
 
     @transaction
-    def choose(self, db: Connection, id: int, **choice: str | None) -> None:
+    def choose(self, db: Connection, /, id: int, **choice: str | None) -> None:
         """Set `model` or `thinking`."""
         db.execute(conversations.update().where(conversations.c.id == id).values(**choice))
 

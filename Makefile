@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: install run test test-real lint constraints
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "zeroclaw needs Python 3.11 or later: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	@touch $@
+
+run: install
+	$(BIN)/zeroclaw daemon
+
+test: install
+	$(BIN)/pytest -q -n auto --maxprocesses 4
+
+test-real: install
+	tests/real/setup.sh
+	$(BIN)/pytest -q -m real
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Pins whatever .venv holds now. Upgrade packages there first.
+constraints:
+	$(BIN)/pip freeze --exclude-editable > constraints.txt

@@ -1,0 +1,76 @@
+"""A chat in the terminal, through the same orchestrator as every bot."""
+
+import asyncio
+import contextlib
+import itertools
+import signal
+import sys
+
+from zeroclaw_channels import Place, Stop
+from zeroclaw_channels.terminal import OPERATOR, TerminalChannel
+from zeroclaw_config import Settings
+from zeroclaw_config.plan import BotPlan, inherit
+from zeroclaw_config.schema.channels import ChannelConfig
+
+from .. import logs
+from ..agent.agent import Agent
+from ..locks import exclusive
+from ..redact import Redactor
+from ..store import Database, Store
+from .bot import Bot
+from .services import Slots
+
+
+async def chat(settings: Settings, agent_name: str, message: str | None) -> bool:
+    """Answer `message`, or else each line that is typed. False if the one message got no answer."""
+    redact, database = Redactor(settings.secrets), Database.of(settings)
+    quiet = settings.config.logging.level != "debug"
+    logs.configure(settings.config.logging.model_copy(update={"level": "error"} if quiet else {}), redact)
+    async with contextlib.AsyncExitStack() as stack:
+        stack.callback(database.close)
+        database.open()
+        agent = Agent(settings, settings.agents[agent_name], redact)
+        stack.push_async_callback(agent.aclose)
+        # Terminals that are open at the same time each have a conversation of their own.
+        seat = next(
+            n
+            for n in itertools.count(1)
+            if stack.enter_context(exclusive(settings.directory / f".terminal-{n}.lock"))
+        )
+        own = ChannelConfig(draft_update_interval_ms=0, ack_reactions=False, mention_only=False)
+        options = inherit(own, settings.config).model_copy(update={"debounce_ms": 0})
+        plan = BotPlan(
+            f"terminal.{agent_name}.{seat}", options, agent_name, frozenset({OPERATOR.id}), frozenset()
+        )
+        channel = TerminalChannel(plan.name, options, Place("terminal"), sys.stdin, sys.stdout)
+        stack.push_async_callback(channel.aclose)
+        bot = Bot(plan, channel, agent, Store(database), Slots())
+        stack.push_async_callback(bot.tasks.aclose)
+        await bot.recover(await channel.login())
+        await channel.listen(bot)
+        await _converse(bot, channel, message)
+        return message is None or not bot.services.outcomes["failed"]
+
+
+async def _converse(bot: Bot, channel: TerminalChannel, message: str | None) -> None:
+    async def answer(text: str) -> None:
+        await channel.say(text)
+        await bot.tasks.join()
+
+    async def each_line() -> None:
+        while line := await channel.read_line("> "):
+            if line.strip():
+                await answer(line.strip())
+
+    def interrupt() -> None:
+        """Ctrl-C stops a reply, and at the prompt it ends the chat."""
+        if bot.conversations:
+            bot.stop(Stop(channel.place.chat, OPERATOR))
+        else:
+            task.cancel()
+
+    task = asyncio.create_task(each_line() if message is None else answer(message))
+    asyncio.get_running_loop().add_signal_handler(signal.SIGINT, interrupt)
+    await asyncio.wait([task])
+    if not task.cancelled():
+        task.result()
