@@ -1,0 +1,211 @@
+"""Slack: events through Socket Mode, and writes through the Web API."""
+
+import contextlib
+import logging
+import time
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from zeroclaw_config.schema.channels import RateLimit, SlackConfig
+
+from ..channel import Channel, Finding, Mark, NativeDraft
+from ..inbound import Attachment, Inbound, Listener, Place, Quote
+from ..markdown.dialect import Dialect, Page
+from ..outcomes import ChannelError, Unavailable, Wait
+from . import files
+from .api import Api, field
+from .catchup import CatchUp
+from .content import content, is_marked, metadata
+from .dialect import SlackDialect
+from .errors import NOT_OFFERED, scope_fix
+from .events import Events
+from .history import History, in_order
+from .inbound import Message, as_quote, is_heard
+from .limits import RULES
+from .manifest import SCOPES
+from .names import Names
+from .socket_mode import SocketMode
+from .streams import Streams
+from .upkeep import Chores, Recent
+
+log = logging.getLogger(__name__)
+
+SOCKET_URL_SECS = 15.0
+"""How long the address that `login` was given is trusted."""
+CHAT_PAGES, THREAD_PAGES = 3, 25
+CLOCK_SKEW_SECS = 300.0
+MOST_DOUBTS = 2000
+
+_EMOJI: dict[Mark, str] = {"seen": "eyes", "done": "white_check_mark", "failed": "warning"}
+
+
+class SlackChannel(Channel[SlackConfig]):
+    RULES = RULES
+    DUPLICATE_GUARD = "lookup"
+    TYPING_SECS = 1800.0  # a status stays until it is cleared
+
+    def __init__(self, name: str, settings: SlackConfig) -> None:
+        super().__init__(name, settings)
+        self._api, self._chores = Api(settings), Chores()
+        self._names = Names(self._api, self._chores)
+        self._history = History(self._api, partial(self._rate, "update"))  # Slack puts them in one tier
+        self._catch_up = CatchUp(name, self._history)
+        self._streams = Streams(name, self._api, self.budget, partial(self._rate, "start"))
+        self._first_tried: Recent[str, float] = Recent(MOST_DOUBTS)  # by nonce
+        self._socket_url = ("", 0.0)
+        self._is_agent = True  # until Slack says otherwise
+
+    # Receiving
+
+    async def login(self) -> str:
+        with _while_connecting():
+            await self._api.identify()
+            self._api.require("chat:write")
+            self._socket_url = (await self._api.socket_url(), time.monotonic() + SOCKET_URL_SECS)
+        return self._api.user
+
+    async def listen(self, listener: Listener) -> None:
+        events = Events(self._api, lambda: self.settings, listener, self._names, self._catch_up, self._chores)
+
+        async def after_gap() -> None:
+            known = await listener.cursors()
+            cursors = {place: ts for place, ts in known.items() if is_heard(place.chat, self.settings)}
+            await self._catch_up.begin(cursors, self.settings.catch_up_secs, events.deliver)
+            self.receiving = True
+
+        (url, good_until), self._socket_url = self._socket_url, ("", 0.0)
+        try:
+            with _while_connecting():
+                socket = SocketMode(self.name, self._api, events.handle)
+                await socket.run(url if time.monotonic() < good_until else None, after_gap)
+        finally:
+            self.receiving = False
+            await self._catch_up.end()
+
+    async def download(self, attachment: Attachment, max_bytes: int) -> bytes:
+        return await files.download(self._api, attachment, max_bytes)
+
+    async def earlier(self, message: Inbound) -> Sequence[Quote]:
+        most = self.settings.thread_context_max_messages
+        if not most or message.place.thread in (None, message.id):
+            return ()
+        thread = await in_order(self._history.pages(message.place, THREAD_PAGES, before=message.id))
+        said = [m for m in thread if m.by_person or m.bot_id][-most:]
+        names = await self._names.of(user for m in said for user in m.people)
+        return [quote for m in said if (quote := as_quote(m, names)).text]
+
+    async def diagnose(self) -> Sequence[Finding]:
+        try:
+            await self._api.socket_url()
+            findings = [Finding("app token")]
+        except ChannelError as error:
+            findings = [Finding("app token", str(error))]
+        if (granted := self._api.scopes) is None:
+            return findings
+        missing = [
+            Finding(f"scope {scope}", f"the bot cannot {purpose}: {scope_fix(scope)}")
+            for scope, purpose in SCOPES.items()
+            if scope not in granted and (scope != "reactions:read" or self.settings.cancel_reaction)
+        ]
+        return findings + (missing or [Finding("scopes")])
+
+    async def aclose(self) -> None:
+        try:
+            await self._chores.cancel()
+            await self._streams.stop_all()
+        finally:
+            await self._api.session.close()
+
+    # Writing
+
+    def dialect(self, place: Place) -> Dialect:
+        return SlackDialect(append_only=self._streams_in(place))
+
+    def native_draft(self, place: Place, nonce: str, asker: str | None) -> NativeDraft | None:
+        return self._streams.draft(place, nonce, asker) if asker and self._streams_in(place) else None
+
+    async def send(self, place: Place, page: Page, nonce: str) -> str:
+        self._first_tried.setdefault(nonce, time.time())
+        answer = await self._api.call(
+            "chat.postMessage",
+            place,
+            channel=place.chat,
+            thread_ts=place.thread,
+            metadata=metadata(nonce),
+            unfurl_links=False,
+            unfurl_media=False,
+            **content(page),
+        )
+        return field(answer, "ts")
+
+    async def edit(self, place: Place, message_id: str, page: Page) -> None:
+        await self._change("chat.update", place, message_id, **content(page))
+
+    async def delete(self, place: Place, message_id: str) -> None:
+        await self._change("chat.delete", place, message_id)
+
+    async def find(self, place: Place, nonce: str) -> str | None:
+        # A thread is paged from its start, so it pays to know when the nonce was first sent.
+        tried = self._first_tried.get(nonce) if place.thread else None
+        after = f"{tried - CLOCK_SKEW_SECS:.6f}" if tried else None
+        own: list[Message] = []
+        most_pages = THREAD_PAGES if place.thread else CHAT_PAGES
+        async for page in self._history.pages(place, most_pages, after=after):
+            own += (message for message in page if message.user == self._api.user)
+            if found := next((m.ts for m in own if is_marked(m.metadata, nonce)), None):
+                return found
+        may_be_stream = place.thread and self.settings.native_drafts and not tried
+        return await self._streams.adopt(place, nonce, own) if may_be_stream else None
+
+    async def send_file(self, place: Place, path: Path) -> None:
+        await files.upload(self._api, place, path)
+
+    async def start_typing(self, place: Place) -> None:
+        await self._set_status(place, "processing")
+
+    async def stop_typing(self, place: Place) -> None:
+        await self._set_status(place, "active")
+
+    async def react(self, place: Place, message_id: str, mark: Mark) -> None:
+        call = partial(self._api.call, channel=place.chat, timestamp=message_id)
+        await call("reactions.add", expect={"already_reacted"}, name=_EMOJI[mark])
+        if mark != "seen":
+            await call("reactions.remove", expect={"no_reaction"}, name=_EMOJI["seen"])
+
+    async def _change(self, method: str, place: Place, ts: str, **args: Any) -> None:
+        """Update or delete a message, which may be a stream that a crash or a failed append left open."""
+        call = partial(self._api.call, method, place, channel=place.chat, ts=ts, **args)
+        if self._streams.is_open(place, ts) or "error" in await call(expect={"streaming_state_conflict"}):
+            await self._streams.stop(place, ts)
+            await call()
+
+    async def _set_status(self, place: Place, status: str) -> None:
+        """A thread's status is Slack's typing indicator, and carries its stop button."""
+        if place.thread and self._is_agent:
+            answer = await self._api.call(
+                "agents.sessions.setStatus",
+                expect=NOT_OFFERED | {"not_authorized"},
+                channel_id=place.chat,
+                thread_ts=place.thread,
+                status=status,
+            )
+            if code := answer.get("error"):
+                log.debug("%s: threads show no status, as the app is not an agent (%s)", self.name, code)
+                self._is_agent = False
+
+    def _streams_in(self, place: Place) -> bool:
+        return self.settings.native_drafts and self._streams.offered and place.thread is not None
+
+    def _rate(self, rule: str) -> RateLimit:
+        return self.settings.rate_limits.get(rule, RULES[rule].rate)
+
+
+@contextlib.contextmanager
+def _while_connecting() -> Iterator[None]:
+    """A connection is either tried again or given up, so a 429 is just a passing failure."""
+    try:
+        yield
+    except Wait as wait:
+        raise Unavailable(str(wait)) from None

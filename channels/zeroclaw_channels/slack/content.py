@@ -1,0 +1,52 @@
+"""A page as the arguments of a post or an update. Pure."""
+
+import html
+import re
+from typing import Any
+
+from ..markdown.dialect import Page
+
+BUTTON_PREFIX = "zeroclaw-"
+PREVIEW_LENGTH, LONGEST_LABEL = 150, 75
+_EVENT_TYPE = "zeroclaw_reply"
+_SECTION = re.compile(r".{1,2990}[^&\s]{0,8}", re.DOTALL)  # under 3,000, and never cut inside an escape
+
+
+def content(page: Page) -> dict[str, Any]:
+    """`blocks` is always there, since an update keeps the blocks that it does not name."""
+    blocks: list[dict[str, Any]] = []
+    if not page.plain:
+        blocks.append({"type": "markdown", "text": page.text})
+    elif page.buttons:  # beside blocks, `text` is not shown
+        blocks += ({"type": "section", "text": _plain(part)} for part in _SECTION.findall(page.text))
+    if page.buttons:
+        buttons = [
+            {
+                "type": "button",
+                "action_id": f"{BUTTON_PREFIX}{n}",
+                "text": _plain(button.label[:LONGEST_LABEL]),
+                "value": button.value,
+            }
+            for n, button in enumerate(page.buttons)
+        ]
+        blocks.append({"type": "actions", "elements": buttons})
+    return {"text": _preview(page) if blocks else page.text, "blocks": blocks, "mrkdwn": False}
+
+
+def metadata(nonce: str) -> dict[str, Any]:
+    """What a message carries unseen, so that it can be found if Slack's answer is lost."""
+    return {"event_type": _EVENT_TYPE, "event_payload": {"nonce": nonce}}
+
+
+def is_marked(carried: dict[str, Any], nonce: str) -> bool:
+    return bool(carried.get("event_payload") == {"nonce": nonce})
+
+
+def _plain(text: str) -> dict[str, Any]:
+    return {"type": "plain_text", "text": text, "emoji": False}
+
+
+def _preview(page: Page) -> str:
+    """What a notification shows."""
+    text = " ".join(line.text[: PREVIEW_LENGTH + 1] for line in page.lines[:8]).strip() or page.text
+    return html.escape(text[:PREVIEW_LENGTH] + "…" * (len(text) > PREVIEW_LENGTH), quote=False)

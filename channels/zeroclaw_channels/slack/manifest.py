@@ -1,0 +1,52 @@
+"""The Slack app that zeroclaw needs, as a manifest to paste into Slack. Imports no SDK."""
+
+import re
+from typing import Any
+
+SCOPES = {
+    "chat:write": "write replies",
+    "app_mentions:read": "hear mentions",
+    "im:history": "hear direct messages",
+    "mpim:history": "hear group messages",
+    "channels:history": "hear public channels",
+    "groups:history": "hear private channels",
+    "users:read": "tell the model who is speaking",
+    "reactions:read": "notice the cancel reaction",
+    "reactions:write": "mark messages as seen and done",
+    "files:read": "read attachments",
+    "files:write": "send files",
+}
+"""Each bot scope, and what the bot cannot do without it."""
+
+EVENTS = (
+    "app_mention",
+    "message.im",
+    "message.mpim",
+    "message.channels",
+    "message.groups",
+    "reaction_added",
+    "agent_session_stopped",
+)
+LONGEST_NAME = 35
+
+
+def manifest(name: str) -> dict[str, Any]:
+    """An app called `name`, declared as an agent so that threads show a status and a stop button."""
+    name = name.strip()[:LONGEST_NAME].strip() or "zeroclaw"
+    handle = re.sub(r"[^a-z0-9._-]+", "-", name.lower()).strip("-") or "zeroclaw"
+    description = "An assistant that answers as it writes."
+    return {
+        "display_information": {"name": name, "description": description},
+        "features": {
+            "bot_user": {"display_name": handle, "always_online": True},
+            "app_home": {"messages_tab_enabled": True, "messages_tab_read_only_enabled": False},
+            "agent_view": {"agent_description": description},
+        },
+        "oauth_config": {"scopes": {"bot": [*SCOPES, "assistant:write"]}},
+        "settings": {
+            "socket_mode_enabled": True,
+            "event_subscriptions": {"bot_events": list(EVENTS)},
+            "interactivity": {"is_enabled": True},
+            "token_rotation_enabled": False,
+        },
+    }
