@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install run test test-real lint constraints
+.PHONY: install run test test-real bench soak lint constraints
 
 install: .venv/installed
 
@@ -12,14 +12,22 @@ install: .venv/installed
 	@touch $@
 
 run: install
-	$(BIN)/zeroclaw daemon
+	$(BIN)/zeroclaw run
 
 test: install
 	$(BIN)/pytest -q -n auto --maxprocesses 4
 
 test-real: install
 	tests/real/setup.sh
+	tests/real/setup-postgres.sh
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[local]'
 	$(BIN)/pytest -q -m real
+
+bench: install
+	$(BIN)/python -m tests.bench
+
+soak: install
+	$(BIN)/python -m tests.soak
 
 lint: install
 	$(BIN)/ruff check .

@@ -2,7 +2,7 @@
 
 import asyncio
 import itertools
-import os
+import operator
 import re
 import threading
 import uuid
@@ -102,7 +102,7 @@ class TerminalChannel(Channel[ChannelConfig]):
 
     def _print(self, message_id: str, text: str) -> None:
         before = self._printed.get(message_id, "")
-        same = len(os.path.commonprefix([before, text]))
+        same = sum(itertools.takewhile(bool, map(operator.eq, before, text)))
         if same < len(before) or self._cursor_in != message_id:
             self.end_line()
             new = text[text.rfind("\n", 0, same) + 1 if same < len(before) else same :].lstrip("\n")

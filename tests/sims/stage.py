@@ -24,7 +24,7 @@ def simulator(platform, **options):
 
 
 class Stage:
-    """Alice and Bob are admitted by name. Change `config`, or its parts by their short names, then `start`."""
+    """Alice and Bob are admitted by name. Change `config`, or its parts by short name, then `start`."""
 
     def __init__(self, home, platform, model, protocol="chat"):
         self.home, self.platform, self.model = home, platform, model

@@ -9,7 +9,18 @@ import click
 
 from zeroclaw_config import ConfigError, find_directory
 
-_COMMANDS = ("daemon", "agent", "config")
+_COMMANDS = (
+    "quickstart",
+    "run",
+    "daemon",
+    "agent",
+    "doctor",
+    "status",
+    "config",
+    "channel",
+    "history",
+    "service",
+)
 
 
 def _choose_directory(context: click.Context, _: click.Parameter, given: Path | None) -> None:
