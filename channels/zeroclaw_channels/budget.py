@@ -8,7 +8,7 @@ import asyncio
 import bisect
 import math
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from .inbound import Place
@@ -33,6 +33,13 @@ class Ticket:
     @property
     def due(self) -> float:
         return self.since + _HANDICAP[self.rank]
+
+    def ready_at(self, meters: Sequence[Meter]) -> float:
+        """When `meters` let it pass. Once it is due, it may draw on their reserve."""
+        ready_at = max((meter.ready_at(self.rank) for meter in meters), default=0.0)
+        if self.rank is Rank.ROUTINE and ready_at > self.due:
+            return max([self.due, *(meter.ready_at(Rank.URGENT) for meter in meters)])
+        return ready_at
 
 
 class Budget:
@@ -67,36 +74,44 @@ class Budget:
         self.refusals[op] += 1
         self._meters.refuse(op, place, asyncio.get_running_loop().time(), wait.seconds, wait.limit)
 
+    def landed(self, op: Op, place: Place) -> None:
+        """A slow call has just returned."""
+        for meter in self._meters.of(op, place).values():
+            meter.land(asyncio.get_running_loop().time())
+
     def _enqueue(self, ticket: Ticket) -> None:
         ticket.meters = tuple(self._meters.of(ticket.op, ticket.place).values())
         bisect.insort(self._queue, ticket, key=lambda queued: queued.due)
-        ready_at = self._ready_at(ticket)
-        if self._timer is None or ready_at < self._timer.when():
+        if self._timer is None or self._ready_at(ticket) < self._timer.when():
             self._dispatch()
 
     def _ready_at(self, ticket: Ticket) -> float:
-        ready_at = urgent_at = self._meters.paused_until(ticket.place)
-        for meter in ticket.meters:
-            ready_at = max(ready_at, meter.ready_at(ticket.rank))
-        if ticket.rank is Rank.ROUTINE and ready_at > ticket.due:
-            return max(ticket.due, urgent_at, *(meter.ready_at(Rank.URGENT) for meter in ticket.meters))
-        return ready_at
+        return max(ticket.ready_at(ticket.meters), self._meters.paused_until(ticket.op, ticket.place))
 
     def _dispatch(self) -> None:
         loop = asyncio.get_running_loop()
         now, wake_at, waiting = loop.time(), math.inf, []
-        pruned = self._meters.prune(now)
+        on_time = now + 0.001  # timers fire to the millisecond
+        if self._meters.prune(now):
+            for ticket in self._queue:
+                ticket.meters = tuple(self._meters.of(ticket.op, ticket.place).values())
+        # What a limit of the whole bot denies one ticket, it denies all later ones of the same kind.
+        held: list[tuple[Op, Rank]] = []
         for ticket in self._queue:
             if ticket.granted.cancelled():
                 continue
-            if pruned:
-                ticket.meters = tuple(self._meters.of(ticket.op, ticket.place).values())
-            # Timers fire to the millisecond, so that much early is on time.
-            if (ready_at := self._ready_at(ticket)) <= now + 0.001:
+            if (ticket.op, ticket.rank) in held:
+                waiting.append(ticket)
+            elif (ready_at := self._ready_at(ticket)) <= on_time:
                 for meter in ticket.meters:
                     meter.take(now)
                 ticket.granted.set_result(None)
             else:
+                if (
+                    shared_at := ticket.ready_at([meter for meter in ticket.meters if meter.shared])
+                ) > on_time:
+                    held.append((ticket.op, ticket.rank))
+                    ready_at = shared_at
                 wake_at = min(wake_at, ready_at)
                 waiting.append(ticket)
         self._queue = waiting

@@ -1,7 +1,6 @@
-"""Typing indicators and reactions: made with spare capacity, and never worth a retry."""
+"""Typing indicators and reactions, made with spare capacity, and clearing up after a reply."""
 
 import asyncio
-import contextlib
 import logging
 from collections.abc import Awaitable, Callable
 from typing import Any
@@ -9,70 +8,87 @@ from typing import Any
 from .channel import Channel, Mark
 from .inbound import Place
 from .limits import Op, Rank
-from .outcomes import ChannelError, Wait
+from .outcomes import ChannelError, Unavailable, Wait
 
 log = logging.getLogger(__name__)
 
 PATIENCE_SECS = 30.0
 SETTLE_SECS = 0.25
-"""How long a message waits for an indicator in flight, which would otherwise land after it and stay."""
+"""How long a last message waits for an indicator in flight, which could land after it and stay."""
+TIDY_ATTEMPTS = 4
+
+Call = Callable[[], Awaitable[None]]
 
 
 async def react(channel: Channel[Any], place: Place, message_id: str, mark: Mark) -> bool:
     """Returns whether the mark was made."""
-    with contextlib.suppress(TimeoutError):
+    try:
         async with asyncio.timeout(PATIENCE_SECS):
             await channel.budget.request(Op.REACT, place, Rank.SPARE).granted
-        return await _try(channel, Op.REACT, place, lambda: channel.react(place, message_id, mark))
-    return False
+    except TimeoutError:
+        return False
+    return await _try(channel, Op.REACT, place, lambda: channel.react(place, message_id, mark)) is None
+
+
+async def tidy(channel: Channel[Any], op: Op, place: Place, call: Call) -> None:
+    """Make a call that clears something away. It is worth a few attempts, but not the reply."""
+    for attempt in range(TIDY_ATTEMPTS):
+        await asyncio.sleep(attempt)
+        await channel.budget.request(op, place, Rank.URGENT).granted
+        if not isinstance(await _try(channel, op, place, call), Wait | Unavailable):
+            return
 
 
 class Typing:
     """The indicator of one reply."""
 
     def __init__(self, channel: Channel[Any], place: Place, left_on: bool) -> None:
-        self._channel, self._place, self._shown = channel, place, left_on
+        self._channel, self.place, self._shown = channel, place, left_on
         self._renewing: asyncio.Task[None] | None = None
-        self._call: asyncio.Task[bool] | None = None
+        self._call: asyncio.Task[ChannelError | None] | None = None
 
     def start(self) -> None:
         self._renewing = self._renewing or asyncio.create_task(self._renew())
 
-    async def pause(self) -> None:
-        """Stop renewing. The message that follows clears the indicator, on most platforms."""
+    async def pause(self, patience: float) -> None:
+        """Stop renewing, and wait so long for a call in flight. On most platforms a message does the rest."""
         if self._renewing:
             self._renewing.cancel()
             self._renewing = None
-        if self._call and not self._call.done():
-            await asyncio.wait([self._call], timeout=SETTLE_SECS)
+        if patience and self._call and not self._call.done():
+            await asyncio.wait([self._call], timeout=patience)
 
     async def end(self) -> None:
-        await self.pause()
-        if self._call:
-            self._call.cancel()
-        task = asyncio.current_task()
-        if self._shown and not (task and task.cancelling()):
-            await _try(self._channel, Op.TYPING, self._place, lambda: self._channel.stop_typing(self._place))
+        channel, task = self._channel, asyncio.current_task()
+        stays = type(channel).stop_typing is not Channel.stop_typing
+        # A cancelled reply is resumed after the restart, and cleared then.
+        must_clear = self._shown and stays and not (task and task.cancelling())
+        try:
+            await self.pause(PATIENCE_SECS if must_clear else 0)
+        finally:
+            if self._call:
+                self._call.cancel()
+        if must_clear:
+            await tidy(channel, Op.TYPING, self.place, lambda: channel.stop_typing(self.place))
 
     async def _renew(self) -> None:
-        channel, place = self._channel, self._place
+        channel = self._channel
         while True:
-            await channel.budget.request(Op.TYPING, place, Rank.SPARE).granted
+            if self._call:
+                await asyncio.wait([self._call])
+            await channel.budget.request(Op.TYPING, self.place, Rank.SPARE).granted
             self._shown = True
-            self._call = asyncio.create_task(
-                _try(channel, Op.TYPING, place, lambda: channel.start_typing(place))
-            )
-            await asyncio.shield(self._call)
+            call = _try(channel, Op.TYPING, self.place, lambda: channel.start_typing(self.place))
+            self._call = asyncio.create_task(call)
             await asyncio.sleep(channel.TYPING_SECS)
 
 
-async def _try(channel: Channel[Any], op: Op, place: Place, call: Callable[[], Awaitable[None]]) -> bool:
+async def _try(channel: Channel[Any], op: Op, place: Place, call: Call) -> ChannelError | None:
     try:
         await call()
-    except Wait as wait:
-        channel.budget.refused(op, place, wait)
     except ChannelError as error:
         log.debug("%s: %s failed: %s", channel.name, op.name, error)
-    else:
-        return True
-    return False
+        if isinstance(error, Wait):
+            channel.budget.refused(op, place, error)
+        return error
+    return None

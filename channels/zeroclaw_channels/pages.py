@@ -6,8 +6,9 @@ costs about one paragraph's work however long the reply has grown.
 
 import re
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
-from .markdown.blocks import Anchor, parse
+from .markdown.blocks import Source, is_lone_symbol, parse
 from .markdown.dialect import Dialect, Page
 from .markdown.heal import Ending
 from .markdown.lines import Line, Span, Style
@@ -15,6 +16,7 @@ from .markdown.packing import Format, Packer, Sheet
 from .reply import Activity, Notice, Part, Prose, Reply
 
 SHRINK, LEAST_ROOM = 0.7, 0.1
+NOTHING_VISIBLE = Notice("(The reply has no visible text.)")
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\ud800-\udfff]")
 
 
@@ -25,8 +27,8 @@ class _Progress:
     part: Part
     before: Sheet
     after: Sheet
-    anchor: Anchor | None = None
-    """Where to go on, if the part was still growing."""
+    rest: Source | None = None
+    """What is not settled, if the part was still growing."""
 
 
 class Pager:
@@ -42,14 +44,14 @@ class Pager:
     def pages(self, reply: Reply) -> tuple[Page, ...]:
         sheet, unsettled = self._blank, list[Line]()
         for n, part in enumerate(reply.parts):
-            growing = n == len(reply.parts) - 1 and not reply.finished
+            growing = n == len(reply.parts) - 1 and not reply.finished and isinstance(part, Prose)
             sheet, unsettled = self._advance(n, part, sheet, growing)
         sheet = self._packer.add(sheet, unsettled)
-        last = reply.parts[-1] if reply.parts else None
-        mid_paragraph = isinstance(last, Prose) and (bool(unsettled) or not last.text.endswith("\n\n"))
-        if self._by_paragraph and not reply.finished and mid_paragraph:
+        if self._by_paragraph and not reply.finished and (unsettled or not self._between_paragraphs(sheet)):
             return sheet.sealed
         pages = self._packer.seal(sheet).sealed
+        if reply.finished and reply.parts and not pages:
+            return self.pages(replace(reply, parts=(NOTHING_VISIBLE,)))
         return (*pages[:-1], replace(pages[-1], buttons=reply.buttons)) if pages and reply.buttons else pages
 
     def simplify(self, index: int) -> bool:
@@ -65,35 +67,57 @@ class Pager:
         self._progress.clear()
         return self._format_of(index).room >= LEAST_ROOM
 
+    def _between_paragraphs(self, sheet: Sheet) -> bool:
+        """Whether the next line is sure to begin a page."""
+        rest = self._progress[-1].rest if self._progress else None
+        return (rest is None or rest.preamble == "\n") and not (sheet.lines and sheet.lines[-1].heading)
+
     def _format_of(self, index: int) -> Format:
         dialect = self._dialect.plain if index in self._plain else self._dialect
         return Format(dialect, SHRINK ** sum(start <= index for start in self._shrunk))
 
     def _advance(self, n: int, part: Part, before: Sheet, growing: bool) -> tuple[Sheet, list[Line]]:
+        """The sheet with the settled lines of `part` added, and its other lines."""
         known = self._progress[n] if n < len(self._progress) and self._progress[n].before is before else None
-        if (
-            known
-            and known.anchor is None
-            and known.part == part
-            and not (growing and isinstance(part, Prose))
-        ):
+        if known and known.rest is None and known.part == part and not growing:
             return known.after, []
-        if isinstance(part, Prose):
-            start, sheet = Anchor(), before
-            if known and known.anchor and _extends(part, known.part):
-                start, sheet = known.anchor, known.after
+        if isinstance(part, Prose) and part.aside and growing and self._by_paragraph:
+            return before, []  # reasoning may yet be taken back
+        if isinstance(part, Prose) and (growing or not is_lone_symbol(part.text)):
+            sheet, source = _resume(known, part) or (before, Source(_printable(part.text)))
             ending: Ending = "whole" if not growing else "hold" if self._dialect.append_only else "heal"
-            parsed = parse(_printable(part.text), start, ending)
+            parsed = parse(source, ending)
             settled, unsettled = (_aside(x) if part.aside else x for x in (parsed.settled, parsed.open))
-            sheet, anchor = self._packer.add(sheet, settled), parsed.anchor if growing else None
+            sheet, rest = self._packer.add(sheet, settled), parsed.rest if growing else None
         else:
-            sheet, anchor, unsettled = self._packer.add(before, _own_lines(part, before)), None, []
-        self._progress[n:] = [_Progress(part, before, sheet, anchor)]
+            sheet, rest, unsettled = self._packer.add(before, self._own_lines(part, before)), None, []
+        self._progress[n:] = [_Progress(part, before, sheet, rest)]
         return sheet, unsettled
 
+    def _own_lines(self, part: Part, before: Sheet) -> list[Line]:
+        """The lines of a part that is not read as Markdown."""
+        if isinstance(part, Activity):
+            editable = not self._by_paragraph
+            name, detail = (" ".join(_printable(text).split()) for text in (part.name, part.detail))
+            icon = "⚠️ " if editable and part.state == "failed" else "🔧 "
+            spans = [Span(icon), Span(name or "tool", Style.CODE)]
+            spans += [Span(" "), Span(detail, Style.CODE)] if detail else []
+            joins_another = editable and bool(before.lines and before.lines[-1].activity)
+            return [Line(tuple(spans), gap=not joins_another, activity=part)]
+        rows = _printable(part.text).split("\n")
+        if isinstance(part, Notice) and part.verbatim:
+            return [Line((Span(row),), gap=n == 0, code="", continues=n > 0) for n, row in enumerate(rows)]
+        return [Line((Span(row),), gap=not above.strip()) for above, row in pairwise(["", *rows])]
 
-def _extends(part: Prose, earlier: Part) -> bool:
-    return isinstance(earlier, Prose) and earlier.aside == part.aside and part.text.startswith(earlier.text)
+
+def _resume(known: _Progress | None, part: Prose) -> tuple[Sheet, Source] | None:
+    """Where to go on, if `part` has only grown."""
+    if not (known and known.rest and isinstance(known.part, Prose) and known.part.aside == part.aside):
+        return None
+    if not part.text.startswith(earlier := known.part.text):
+        return None
+    added = part.text[len(earlier) :].removeprefix("\n" if earlier.endswith("\r") else "")
+    return known.after, replace(known.rest, text=known.rest.text + _printable(added))
 
 
 def _printable(text: str) -> str:
@@ -102,16 +126,3 @@ def _printable(text: str) -> str:
 
 def _aside(lines: list[Line]) -> list[Line]:
     return [replace(line, quoted=True, aside=True, heading=0, code=None, continues=False) for line in lines]
-
-
-def _own_lines(part: Activity | Notice, before: Sheet) -> list[Line]:
-    if isinstance(part, Activity):
-        name, detail = (" ".join(_printable(text).split()) for text in (part.name, part.detail))
-        spans = [Span("⚠️ " if part.state == "failed" else "🔧 "), Span(name or "tool", Style.CODE)]
-        spans += [Span(" "), Span(detail, Style.CODE)] if detail else []
-        follows_another = bool(before.lines and before.lines[-1].activity)
-        return [Line(tuple(spans), gap=not follows_another, activity=part)]
-    rows = enumerate(_printable(part.text).split("\n"))
-    if part.verbatim:
-        return [Line((Span(row),), gap=n == 0, code="", continues=n > 0) for n, row in rows]
-    return [Line((Span(row),), gap=n == 0) for n, row in rows]

@@ -3,7 +3,7 @@
 import re
 
 from ..markdown.dialect import Dialect, PlainDialect
-from ..markdown.respell import MarkdownDialect, escape
+from ..markdown.respell import MarkdownDialect
 
 MAX_LENGTH = 2000
 _TAG = re.compile(r"<(?=[@#]|a?:\w+:|t:\d)")  # mentions, custom emoji and timestamps
@@ -14,13 +14,13 @@ class DiscordDialect(MarkdownDialect):
 
     @property
     def plain(self) -> Dialect:
-        return PlainDialect(MAX_LENGTH, protect=self.prose)
+        return PlainDialect(MAX_LENGTH, protect=self.literal)
 
     def measure(self, text: str) -> int:
         return len(text)
 
-    def prose(self, text: str) -> str:
-        return _TAG.sub(r"\\<", escape(text))
+    def escape(self, text: str) -> str:
+        return _TAG.sub(r"\\<", super().escape(text))
 
     def code(self, text: str) -> str:
         return text

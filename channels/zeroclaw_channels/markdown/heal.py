@@ -1,9 +1,14 @@
-"""Makes Markdown that breaks off anywhere look finished."""
+"""Makes Markdown that breaks off anywhere look finished.
+
+The parser itself says what is still open: the rules here run only on text that may grow, and leave an
+`unclosed` token where an emphasis, a code span or a link begins that has not ended yet.
+"""
 
 import re
 from typing import Literal
 
-from .inline import SYMBOL
+from markdown_it import MarkdownIt
+from markdown_it.rules_inline import StateInline
 
 Ending = Literal[
     "whole",  # the text is complete
@@ -11,56 +16,78 @@ Ending = Literal[
     "hold",  # leave out what is open, for platforms that cannot take text back
 ]
 
+_LONGEST_HELD_WORD = 200
+_LONGEST_LINK = 1000
+_ASCII_WORD = "".join(map(chr, range(ord("!"), ord("~") + 1)))
 _BARE_MARKER = re.compile(r"[\s>*+\-_=#`~\d.)]{0,12}|[\s>]*\|[\s|:\-]*")
-_MARK = re.compile(rf"(?P<symbol>{SYMBOL.pattern})|\\.|`+|\*+|_+|~~", re.VERBOSE)
-_OPEN_LINK = re.compile(r"(?<![\w\]])!?\[([^\[\]]{0,200})(?:\](?:\((?:[^\s()]|\([^\s()]*+\)?)*+)?)?$")
+_LAST_SYMBOLS = re.compile(r"(?:\s[*\\]){1,8}\Z")
+_BACKTICKS = re.compile("`+")
+_OPEN_LINK = re.compile(
+    r"""(?<![\w\]]) !?\[ (?P<label>[^\[\]]{0,200})
+        (?: \] (?: \( (?:[^\s()]|\([^\s()]*+\)?)*+ (?:\ (?:"[^"]*+"?)?)? )? )? \Z""",
+    re.VERBOSE,
+)
 
 
-def without_bare_marker(source: str) -> str:
-    """Drops a last line that cannot be told yet from the start of a list, heading, fence or table."""
-    start = source.rfind("\n") + 1
-    return source[:start] if _BARE_MARKER.fullmatch(source, start) else source
+def is_bare_marker(row: str) -> bool:
+    """Whether `row` cannot be told from the start of a list, heading, fence or table."""
+    return _BARE_MARKER.fullmatch(row) is not None
 
 
-def heal(source: str, ending: Ending) -> str:
-    """Mends the last line of a paragraph."""
+def without_doubtful_end(source: str, ending: Ending) -> str:
+    """Drops the last characters of a text where the next ones decide what they are."""
     if ending == "whole":
         return source
-    before, newline, line = source.rpartition("\n")
-    if ending == "hold":  # what comes next may change how the last word is spelled
-        line = re.sub(r"[!-~]+$", "", line[-200:]).join((line[:-200], ""))
-    line = re.sub(r"(?<!~)~$|\\$", "", line.rstrip())
-    opened = _open_marks(line)
-    if not (opened and opened[-1][1].startswith("`")) and (link := _OPEN_LINK.search(line)):
-        label = link[1] if ending == "heal" and len(link[1]) > 3 else ""
-        line = (line[: link.start()] + label).rstrip()
-        opened = _open_marks(line)
-    while opened and (ending == "hold" or not line[opened[-1][0] :].strip("*_~` ")):
-        line = line[: opened.pop()[0]].rstrip()
-    if opened and opened[-1][1].startswith("`"):
-        line = line.rstrip("`")
-    return before + newline + line + "".join(mark for _, mark in reversed(opened))
+    if ending == "hold":  # the rest of a word may change how its start is escaped
+        source = source[:-_LONGEST_HELD_WORD] + source[-_LONGEST_HELD_WORD:].rstrip(_ASCII_WORD)
+    start = source.rfind("\n") + 1
+    return source[:start] if is_bare_marker(source[start:]) else source
 
 
-def _open_marks(line: str) -> list[tuple[int, str]]:
-    """Where each mark that is still open starts, outermost first."""
-    opened: list[tuple[int, str]] = []
-    position = 0
-    while match := _MARK.search(line, position):
-        mark, start, position = match.group(), match.start(), match.end()
-        before, after = line[start - 1 : start] or " ", line[position : position + 1]
-        if match["symbol"] or mark.startswith("\\"):
-            continue
-        if mark.startswith("`"):
-            if not (closing := re.compile(f"(?<!`){mark}(?!`)").search(line, position)):
-                return [*opened, (start, mark)]
-            position = closing.end()
-        elif mark[0] == "_" and before.isalnum() and after.isalnum():
-            continue
-        elif opened and opened[-1][1][0] == mark[0] and not before.isspace():
-            for _ in mark if mark != "~~" else "~":
-                if opened and opened[-1][1][0] == mark[0]:
-                    opened.pop()
-        elif not after.isspace() and not (before.isascii() and before.isalnum()):
-            opened += [(start, mark)] if mark == "~~" else [(start + n, c) for n, c in enumerate(mark)]
-    return opened
+def without_last_marks(source: str, ending: Ending) -> str:
+    """Drops the marks that end a paragraph. If they would have closed something, healing does."""
+    if ending == "hold":
+        return _LAST_SYMBOLS.sub("", source.rstrip())
+    return source.rstrip("*_~\\ \t\n") if ending == "heal" else source
+
+
+def healing(parser: MarkdownIt) -> None:
+    """A plugin. It acts if the environment's `growing` is true."""
+    parser.inline.ruler.before("backticks", "open_code", _open_code)
+    parser.inline.ruler.before("link", "open_link", _open_link)
+    parser.inline.ruler2.after("emphasis", "open_emphasis", _open_emphasis)
+
+
+def _open_code(state: StateInline, silent: bool) -> bool:
+    if silent or not state.env["growing"] or not (run := _BACKTICKS.match(state.src, state.pos)):
+        return False
+    if any(later.group() == run.group() for later in _BACKTICKS.finditer(state.src, run.end())):
+        return False
+    state.push("unclosed", "", 0)
+    code = state.src[run.end() : state.posMax].rstrip("`").strip()
+    state.push("code_inline", "", 0).content = code.replace("\n", " ")
+    state.pos = state.posMax
+    return True
+
+
+def _open_link(state: StateInline, silent: bool) -> bool:
+    """Shows the label alone, unless it is so short that it may be a footnote or a checkbox."""
+    end = state.posMax
+    if silent or not state.env["growing"] or len(state.src) - state.pos > _LONGEST_LINK:
+        return False
+    if not (link := _OPEN_LINK.match(state.src, state.pos)):
+        return False
+    state.push("unclosed", "", 0)
+    if len(link["label"]) > len("[1]"):
+        state.pos, state.posMax = link.span("label")
+        state.md.inline.tokenize(state)
+    state.pos = state.posMax = end
+    return True
+
+
+def _open_emphasis(state: StateInline) -> None:
+    if state.env["growing"]:
+        for delimiter in state.delimiters:
+            token = state.tokens[delimiter.token]
+            if delimiter.open and token.type == "text" and token.content:
+                token.type = "unclosed"

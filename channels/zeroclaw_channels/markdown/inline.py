@@ -5,25 +5,31 @@ underscores of `__init__`, the backslashes of LaTeX and Windows paths, `<T>` and
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import groupby, takewhile
 
 from markdown_it import MarkdownIt
-from markdown_it.rules_inline import StateInline
+from markdown_it.rules_inline import StateInline, emphasis
 from markdown_it.token import Token
 
+from .heal import Ending, healing, without_last_marks
 from .lines import Span, Style
 
-SYMBOL = re.compile(
+_SYMBOL = re.compile(
     r"""
-      (?<=[A-Za-z0-9)\]])\*+(?=[A-Za-z0-9(])    # arithmetic
-    | (?<=[/=])_+ | (?<=/)\*(?!\*) | \*\*?(?=/) | \*(?=\.\w)    # paths, globs and addresses
-    | __[A-Za-z]\w*?__(?!\w)                    # dunder names
-    | \\(?:\\+|(?![*_`~|#>\n]))                 # a backslash that escapes no markup
+      (?<=[A-Za-z0-9)\]])\*+(?=[A-Za-z0-9(])                    # arithmetic
+    | ://(?:(?![<>`\[\]]|\*\*)[!-~])*[A-Za-z0-9/]               # an address, less the marks around it
+    | (?<=[/=])_+ | (?<=/)\*(?!\*) | \*(?=\.\w)                 # paths and globs
+    | (?<=/)\*\*(?=/) | \*\*(?=/\*) | \*(?=/)
+    | __[A-Za-z]\w{0,60}?__(?!\w) | \*(?:args|\*kwargs)(?![\w*])  # Python
+    | \\(?:\\+|(?![*_`~|#>\n]))                                 # a backslash that escapes no markup
+    | (?<=\b[A-Z]):\\(?:[\w.$-]+\\)*(?:\*(?=\.))?                # or is part of a Windows path
     """,
     re.VERBOSE,
 )
-_MARKUP = re.compile(r"[*_`~\[\\<\n]")
+_MARKUP = re.compile(r"[*_`~\[\\<]")
+_CJK = re.compile("[\u2e80-\ud7ff\uff00-\uffef]")
 _WEB_ADDRESS = re.compile(r"https?://[\w-]+(\.[\w-]+)+(:\d+)?([/?#]\S*)?|mailto:\S+@\S+", re.IGNORECASE)
 _LONGEST_ADDRESS = 600
 _STYLES = {"strong": Style.BOLD, "em": Style.ITALIC, "s": Style.STRIKE}
@@ -43,11 +49,26 @@ class _Parser(MarkdownIt):
 
 
 def _symbol(state: StateInline, silent: bool) -> bool:
-    if not (match := SYMBOL.match(state.src, state.pos, state.posMax)):
+    if not (match := _SYMBOL.match(state.src, state.pos, state.posMax)):
         return False
+    last = state.delimiters[-1] if state.delimiters else None
+    if match.group() == "**" and last and last.length == 2 and last.open and not last.close:
+        return False  # as in **A**pple
     if not silent:
         state.pending += match.group()
     state.pos = match.end()
+    return True
+
+
+def _emphasis(state: StateInline, silent: bool) -> bool:
+    """CommonMark wants a space outside `**注意：**`, in scripts that are written without spaces."""
+    start, known = state.pos, len(state.delimiters)
+    if not emphasis.tokenize(state, silent):
+        return False
+    before, after = state.src[start - 1 : start].strip(), state.src[state.pos : state.pos + 1].strip()
+    if state.src.startswith("**", start) and _CJK.search(before + after):
+        for delimiter in state.delimiters[known:]:
+            delimiter.open, delimiter.close = bool(after), bool(before)
     return True
 
 
@@ -55,57 +76,68 @@ _PARSER = _Parser("zero").enable(
     ["newline", "escape", "backticks", "strikethrough", "emphasis", "link", "image", "autolink"]
 )
 _PARSER.inline.ruler.before("escape", "symbol", _symbol)
+_PARSER.inline.ruler.at("emphasis", _emphasis)
+_PARSER.use(healing)
 
 
-def parse_inline(source: str, style: Style = Style.PLAIN) -> list[tuple[Span, ...]]:
+def parse_inline(source: str, ending: Ending = "whole", style: Style = Style.PLAIN) -> list[tuple[Span, ...]]:
     """The spans of each line of a paragraph."""
     if not _MARKUP.search(source):
-        return [(Span(source, style),)]
+        return [(Span(row.strip(), style),) for row in source.split("\n")]
+    source = without_last_marks(source, ending).strip()
+    tokens = _PARSER.parseInline(source, {"growing": ending != "whole"})[0].children or []
+    if ending == "hold":
+        tokens = list(takewhile(lambda token: token.type != "unclosed", tokens))
     lines: list[list[Span]] = [[]]
-    for span in _spans(iter(_PARSER.parseInline(source)[0].children or ()), style):
-        line = lines[-1]
+    for span in _spans(tokens, style):
         if span.text == "\n":
             lines.append([])
-        elif line and (line[-1].style, line[-1].url) == (span.style, span.url):
-            line[-1] = replace(span, text=line[-1].text + span.text)
         elif span.text:
-            line.append(span)
-    return [tuple(line) for line in lines]
+            lines[-1].append(span)
+    return [_merged(line) for line in lines]
 
 
-def _spans(tokens: Iterator[Token], style: Style) -> Iterator[Span]:
-    """Reads up to the token that closes the current one."""
+def _merged(spans: Sequence[Span]) -> tuple[Span, ...]:
+    runs = groupby(spans, lambda span: (span.style, span.url))
+    return tuple(Span("".join(span.text for span in run), style, url) for (style, url), run in runs)
+
+
+def _spans(tokens: Sequence[Token], base: Style) -> list[Span]:
+    spans: list[Span] = []
+    styles, links, unclosed = [base], list[tuple[int, Token]](), ""
     for token in tokens:
-        if token.nesting < 0:
-            return
-        if token.type == "link_open":
-            yield from _link(list(_spans(tokens, style)), token, style)
+        if token.type == "unclosed" and len(styles) == 1:
+            unclosed += token.content
+            styles[0] = base | _style_of(unclosed)
+        elif token.type == "link_open":
+            links.append((len(spans), token))
+        elif token.type == "link_close":
+            start, link = links.pop()
+            spans[start:] = _link(spans[start:], link, styles[-1])
         elif token.type == "image":
-            yield from _link(list(_spans(iter(token.children or ()), style)), token, style)
+            spans += _link(_spans(token.children or (), styles[-1]), token, styles[-1])
         elif token.nesting > 0:
-            inner = _STYLES[token.tag]
-            # Nesting a style in itself adds nothing, and would let input decide how deep this recurses.
-            yield from _flat(tokens, style) if inner in style else _spans(tokens, style | inner)
+            styles.append(styles[-1] | _STYLES[token.tag])
+        elif token.nesting < 0:
+            styles.pop()
         elif token.type in ("softbreak", "hardbreak"):
-            yield Span("\n")
+            spans.append(Span("\n"))
         else:
-            yield Span(token.content, style | Style.CODE if token.type == "code_inline" else style)
+            code = Style.CODE if token.type == "code_inline" else Style.PLAIN
+            spans.append(Span(token.content, styles[-1] | code))
+    return spans
 
 
-def _flat(tokens: Iterator[Token], style: Style) -> Iterator[Span]:
-    inside, depth = [], 1
-    for token in tokens:
-        if (depth := depth + token.nesting) == 0:
-            break
-        if token.tag not in _STYLES or _STYLES[token.tag] not in style:
-            inside.append(token)
-    return _spans(iter(inside), style)
+def _style_of(marks: str) -> Style:
+    """The style of text that follows these opening marks."""
+    count = marks.count("*") + marks.count("_")
+    return Style(Style.BOLD * (count > 1) | Style.ITALIC * (count % 2) | Style.STRIKE * ("~" in marks))
 
 
 def _link(label: list[Span], token: Token, style: Style) -> Iterator[Span]:
     target = str(token.attrs.get("href") or token.attrs.get("src") or "")
     words = "".join(span.text for span in label).strip()
-    if not words or target.removeprefix("mailto:") == words:
+    if not words or target in (words, f"mailto:{words}"):
         yield Span(words or target, style)
     elif _WEB_ADDRESS.fullmatch(target) and len(target) <= _LONGEST_ADDRESS:
         yield from (replace(span, url=target) for span in label)
@@ -113,4 +145,4 @@ def _link(label: list[Span], token: Token, style: Style) -> Iterator[Span]:
         yield from label
         yield Span(f" ({target})" if target else "", style)
     if title := token.attrs.get("title"):
-        yield Span(f" ({title})", style)
+        yield Span(f" ({' '.join(str(title).split())})", style)

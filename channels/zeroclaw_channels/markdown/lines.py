@@ -48,13 +48,13 @@ class Line:
         return not self.marker and not self.text.strip(" \t\xa0\u200b\u200c\u200d\u2060\ufeff").strip()
 
     def head(self, length: int) -> "Line":
-        return replace(self, spans=tuple(self._spans_between(0, length)))
+        return replace(self, spans=tuple(self.between(0, length)))
 
     def tail(self, start: int) -> "Line":
-        spans = tuple(self._spans_between(start, len(self.text)))
+        spans = tuple(self.between(start, len(self.text)))
         return replace(self, spans=spans, gap=False, indent=0, marker="")
 
-    def _spans_between(self, start: int, end: int) -> Iterator[Span]:
+    def between(self, start: int, end: int) -> Iterator[Span]:
         for span in self.spans:
             if piece := span.text[max(start, 0) : max(end, 0)]:
                 yield Span(piece, span.style, span.url)

@@ -68,6 +68,8 @@ class Packer:
     def _ends_before(self, sheet: Sheet, line: Line) -> bool:
         if sheet.lines[-1].heading:
             return False
+        if self._by_paragraph and line.code is not None:
+            return not line.continues  # with a page to itself, code is split only if no page could hold it
         if self._by_paragraph and line.gap and not line.indent:
             return True
         fill = max(sheet.load) / self._format_of(len(sheet.sealed)).room

@@ -4,6 +4,7 @@ Each line is whole in itself, and a symbol is escaped only where the platform co
 """
 
 import re
+import unicodedata
 from abc import abstractmethod
 from collections.abc import Sequence
 
@@ -13,33 +14,43 @@ from .lines import Line, Span, Style, blocks
 _MARKS = {Style.BOLD: "**", Style.STRIKE: "~~", Style.ITALIC: "*"}
 _MISREAD = re.compile(
     r"""
-      (?P<address>https?://[^\s<>`*|\[\]]+)
-    | \\(?![\w ]) | \\(?=_) | `
+      \\(?![A-Za-z0-9 ]) | `
     | (?<!\ )\* | \*(?!\ )
-    | (?<![^\W_])_ | _(?![^\W_])
+    | (?<![A-Za-z0-9])_ | _(?![A-Za-z0-9])
     | ~(?=~) | (?<=~)~ | \|(?=\|) | (?<=\|)\| | (?<=\])\(
-    | ^[>] | ^\#(?=\#*\ ) | ^[-+](?=\#?\ ) | ^[-=](?=[-=]*$)
     """,
     re.VERBOSE,
 )
-
-
-def escape(text: str) -> str:
-    return _MISREAD.sub(lambda match: match["address"] or "\\" + match.group(), text)
+_BLOCK_START = re.compile(r"^( *)(?=>|#+(?: |$)|[-+]#?(?: |$)|[-=][-= ]*$|\[[^\]]*\]:)")
+_ADDRESS = re.compile(r"(https?://(?:(?![<>`|\\\[\]])[!-~])*[\w/=])", re.ASCII)
 
 
 class MarkdownDialect(Dialect):
+    joint = ""
+    """Goes inside a mark that stands between punctuation and a letter, where CommonMark ignores it."""
+
     @abstractmethod
     def measure(self, text: str) -> int:
         """The length of `text` in the unit of `capacity`."""
 
-    @abstractmethod
-    def prose(self, text: str) -> str:
+    def escape(self, text: str) -> str:
         """`text`, spelled so that it is shown as it is and pings nobody."""
+        return _MISREAD.sub(r"\\\g<0>", text)
+
+    def prose(self, text: str) -> str:
+        """The same, with addresses kept whole: an escape would become part of one."""
+        pieces = _ADDRESS.split(text)
+        pieces[::2] = map(self.escape, pieces[::2])
+        pieces[1::2] = (f"<{address}>" if _MISREAD.search(address) else address for address in pieces[1::2])
+        return "".join(pieces)
+
+    def literal(self, text: str) -> str:
+        """A whole line with no markup in it."""
+        return _BLOCK_START.sub(r"\1\\", self.prose(text))
 
     @abstractmethod
     def code(self, text: str) -> str:
-        """The same inside code, where nothing can be escaped."""
+        """`text` inside code, where nothing can be escaped."""
 
     @abstractmethod
     def link(self, label: str, url: str) -> str:
@@ -51,7 +62,7 @@ class MarkdownDialect(Dialect):
 
     def weigh(self, line: Line, first: bool) -> tuple[float, ...]:
         if line.code is None:
-            spelled = self._line(line, first)
+            spelled = self._line(line, 0 if first else line.indent)
         elif first or not line.continues:
             spelled = self._fence([line])
         else:
@@ -60,13 +71,14 @@ class MarkdownDialect(Dialect):
 
     def spell(self, lines: Sequence[Line]) -> Page:
         pieces: list[str] = []
-        previous = None
+        margin, quoted = None, False
         for block in blocks(lines):
             line = block[0]
-            if previous:
-                pieces.append(separator(line))
-            pieces.append(self._line(line, not previous) if line.code is None else self._fence(block))
-            previous = line
+            # Indents count from where the list resumes, as a deep one with no parent would be read as code.
+            margin = line.indent if margin is None or line.quoted != quoted else min(margin, line.indent)
+            pieces.append(separator(line) if pieces else "")
+            pieces.append(self._line(line, line.indent - margin) if line.code is None else self._fence(block))
+            margin, quoted = margin if line.code is None else None, line.quoted
         return Page("".join(pieces), lines=tuple(lines))
 
     def _fence(self, lines: Sequence[Line]) -> str:
@@ -76,38 +88,48 @@ class MarkdownDialect(Dialect):
         # Nothing longer than three backticks makes a fence everywhere, so an inner fence is broken up.
         return self.code(re.sub("``(?=`)", "``\u200b", line.text))
 
-    def _line(self, line: Line, first: bool) -> str:
-        body = self._spans(line.spans)
+    def _line(self, line: Line, indent: int) -> str:
+        # Under a line of text, a dash with nothing after it would make a heading.
+        body = _BLOCK_START.sub(r"\\", self._spans(line.spans).strip()) or "\u200b"
         if line.heading:
             body = f"{'#' * min(line.heading, 3)} {body}"
-        body = " " * (0 if first else line.indent) + f"{line.marker} {body}".strip()
+        body = " " * indent + f"{line.marker} {body}".strip()
         if line.aside:
             body = self.aside(body)
         return f"> {body}" if line.quoted else body
 
     def _spans(self, spans: Sequence[Span]) -> str:
         """Marks open and close against the words, never against a space."""
-        out: list[str] = []
-        opened: list[Style] = []
-        space = ""
+        out, space, opened = "", "", list[Style]()
         for span in spans:
             core = span.text if Style.CODE in span.style else span.text.strip()
             if not core:
                 space += span.text
                 continue
             lead, _, trail = span.text.partition(core)
+            core, closing = self._spell_span(core, span), ""
             while any(style not in span.style for style in opened):
-                out.append(_MARKS[opened.pop()])
-            out.append(space + lead)
-            for style, mark in _MARKS.items():
-                if style in span.style and style not in opened:
-                    opened.append(style)
-                    out.append(mark)
-            core = self._inline_code(core) if Style.CODE in span.style else self.prose(core)
-            out.append(self.link(core, span.url) if span.url else core)
-            space = trail
-        return "".join((*out, *(_MARKS[style] for style in reversed(opened))))
+                closing += _MARKS[opened.pop()]
+            added = [style for style in _MARKS if style in span.style and style not in opened]
+            opening = "".join(_MARKS[style] for style in added)
+            if out and not space + lead:
+                closing = self.joint * (bool(closing) and _against_letter(out[-1], core[0])) + closing
+                opening += self.joint * (bool(opening) and _against_letter(core[0], out[-1]))
+            out += closing + space + lead + opening + core
+            space, opened = trail, opened + added
+        return out + "".join(_MARKS[style] for style in reversed(opened))
+
+    def _spell_span(self, text: str, span: Span) -> str:
+        if Style.CODE in span.style:
+            text = self._inline_code(text)
+        else:
+            text = re.sub(r"[\[\]]", r"\\\g<0>", self.escape(text)) if span.url else self.prose(text)
+        return self.link(text, span.url) if span.url else text
 
     def _inline_code(self, text: str) -> str:
         text = self.code(re.sub("`(?=`)", "`\u200b", text))
         return f"`` {text} ``" if "`" in text else f"`{text}`"
+
+
+def _against_letter(inside: str, outside: str) -> bool:
+    return unicodedata.category(inside)[0] in "PS" and unicodedata.category(outside)[0] not in "PS"

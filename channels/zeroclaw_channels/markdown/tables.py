@@ -3,18 +3,18 @@
 import re
 from itertools import zip_longest
 
-from .heal import Ending, heal
+from .heal import Ending
 from .inline import parse_inline
 from .lines import Line, Span, Style
 
 MOST_COLUMNS_ON_A_LINE = 3
-_CELL = re.compile(r"(?:^|\|)((?:\\.|`[^`]*`|[^|])*)")
+_CELL = re.compile(r"\|((?:\\.|`[^`]*`|[^|])*)")
 
 
 def split_cells(row: str) -> list[str]:
     """Unlike the table rule, this keeps cells beyond the header's and pipes inside code."""
-    row = re.sub(r"^[\s>]*\|?|(?<!\\)\|\s*$", "", row.rstrip())
-    return [cell.strip().replace("\\|", "|") for cell in _CELL.findall(row)]
+    row = re.sub(r"^\||(?<!\\)\|$", "", row.strip())
+    return [cell.strip().replace("\\|", "|") for cell in _CELL.findall("|" + row)]
 
 
 def is_wide(header: list[str]) -> bool:
@@ -22,24 +22,32 @@ def is_wide(header: list[str]) -> bool:
 
 
 def header_line(header: list[str]) -> Line:
-    return Line(_joined(header, Style.BOLD))
+    return Line(_joined([_spans(cell, "whole", Style.BOLD) for cell in header]))
 
 
 def row_lines(header: list[str], cells: list[str], ending: Ending) -> list[Line]:
-    cells = [*cells[:-1], heal(cells[-1], ending)]
-    if not is_wide(header):
-        return [Line(_joined(cells, Style.PLAIN), marker="-")]
-    fields = zip_longest(header if ending == "whole" else header[: len(cells)], cells, fillvalue="")
+    """One line for the row of a narrow table; for a wide one, a line for each cell, with its label."""
+    wide = is_wide(header)
+    values = [
+        _spans(cell, ending if n == len(cells) else "whole", Style.BOLD if wide and n == 1 else Style.PLAIN)
+        for n, cell in enumerate(cells, 1)
+    ]
+    if not wide:
+        return [Line(_joined(values), marker="-")]
+    labels = header if ending == "whole" else header[: len(cells)]
     lines = []
-    for n, (label, cell) in enumerate(fields):
+    for n, (label, value) in enumerate(zip_longest(labels, values)):
         style = Style.PLAIN if n else Style.BOLD
-        name = (*parse_inline(label, style)[0], Span(": ", style)) if label else ()
-        spans = (*name, *parse_inline(cell, style)[0])
-        lines.append(Line(spans, indent=2) if n else Line(spans, marker="-"))
-    return lines
+        name = (*_spans(label, "whole", style), Span(": ", style)) if label else ()
+        lines.append(Line((*name, *(value or ())), indent=2 if n else 0, marker="" if n else "-"))
+    return [line for line in lines if line.spans or line.marker]
 
 
-def _joined(cells: list[str], style: Style) -> tuple[Span, ...]:
+def _spans(cell: str, ending: Ending, style: Style) -> tuple[Span, ...]:
+    return tuple(span for span in parse_inline(cell, ending, style)[0] if span.text)
+
+
+def _joined(cells: list[tuple[Span, ...]]) -> tuple[Span, ...]:
     while cells and not cells[-1]:
-        cells = cells[:-1]
-    return tuple(span for cell in cells for span in (Span(" · "), *parse_inline(cell, style)[0]))[1:]
+        cells.pop()
+    return tuple(span for cell in cells for span in (Span(" · "), *(cell or [Span("–")])))[1:]

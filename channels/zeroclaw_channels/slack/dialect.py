@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 from ..markdown.dialect import Dialect, PlainDialect
 from ..markdown.lines import Line
-from ..markdown.respell import MarkdownDialect, escape
+from ..markdown.respell import MarkdownDialect
 
 MAX_BYTES = 9000
 """A stream with task cards fails from about 10,600 bytes, and a block from 12,000 characters."""
@@ -16,7 +16,7 @@ MAX_BLOCKS = 48
 """Slack makes a block of each heading and of what follows it, and allows 50."""
 
 _ENTITY = re.compile(r"&(?=#?\w+;)")
-_PING = re.compile(r"<(?=!(?:channel|here|everyone|group|subteam)|@[UW])")
+_PING = re.compile(r"<(?=!(?:channel|here|everyone|group|subteam)|@\w)", re.IGNORECASE)
 
 
 def utf8_length(text: str) -> int:
@@ -25,6 +25,7 @@ def utf8_length(text: str) -> int:
 
 class SlackDialect(MarkdownDialect):
     capacity = MAX_BYTES
+    joint = "\u200b"
 
     def __init__(self, append_only: bool = False) -> None:
         self.append_only = append_only
@@ -40,8 +41,8 @@ class SlackDialect(MarkdownDialect):
     def measure(self, text: str) -> int:
         return utf8_length(text)
 
-    def prose(self, text: str) -> str:
-        return _ENTITY.sub("&amp;", escape(text)).replace("<", "&lt;")
+    def escape(self, text: str) -> str:
+        return _ENTITY.sub("&amp;", super().escape(text)).replace("<", "&lt;")
 
     def code(self, text: str) -> str:
         return _PING.sub("<\u200b", text)
