@@ -1,0 +1,56 @@
+"""`zeroclaw status`."""
+
+import contextlib
+import json
+from datetime import timedelta
+from http.client import HTTPConnection, HTTPException
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import click
+
+from ..daemon import presence
+
+PATIENCE_SECS = 5
+
+
+@click.command()
+@click.pass_obj
+def status(directory: Path) -> None:
+    """Show the running daemon. Exits with 1 if there is none, or it is unhealthy."""
+    try:
+        daemons = presence.running(directory)
+    except OSError as error:
+        raise click.ClickException(f"{error}. Run this as the daemon's user.") from None
+    if not daemons:
+        raise click.ClickException(f"No daemon is running for {directory}. Start one with `zeroclaw daemon`.")
+    healthy = [_show(id, url) for id, url in daemons.items()]
+    if not all(healthy):
+        raise SystemExit(1)
+
+
+def _show(id: str, url: str) -> bool:
+    report = _ask(url)
+    # The same address means another daemon if the folder is shared with a container or another machine.
+    if not isinstance(report, dict) or report.get("id") != id:
+        click.echo(f"unhealthy: a daemon is running, but does not answer at {url}")
+        return False
+    uptime = timedelta(seconds=report["uptime_secs"])
+    click.echo(f"{report['status']}: pid {report['pid']}, up {uptime}, {url}")
+    click.echo(f"  database: {report['database']}")
+    for name, bot in report["bots"].items():
+        click.echo(f"  {name}: {bot['state']}, {bot['live_turns']} live, {bot['queued_messages']} queued")
+        if bot["problem"]:
+            click.echo(f"    {bot['problem']}")
+    return bool(report["status"] != "unhealthy")
+
+
+def _ask(url: str) -> Any:
+    # http.client, because it loads quickly, takes no proxy from the environment, and reads a 503's body.
+    try:
+        with contextlib.closing(HTTPConnection(urlsplit(url).netloc, timeout=PATIENCE_SECS)) as connection:
+            connection.request("GET", "/health")
+            return json.load(connection.getresponse())
+    except (OSError, HTTPException, ValueError):
+        return None
