@@ -10,7 +10,7 @@ from zeroclaw_config.schema.channels import TelegramConfig
 from ..channel import Channel, Finding, Mark, NativeDraft
 from ..inbound import Attachment, Listener, Place
 from ..markdown.dialect import Dialect, Page
-from ..outcomes import Fatal, TooLong, Unavailable, Wait
+from ..outcomes import Fatal, TooLong
 from .api import Api, EditMessageText, SendDocument, SendMessage
 from .dialect import TelegramDialect
 from .drafts import Draft, Refusals
@@ -48,10 +48,7 @@ class TelegramChannel(Channel[TelegramConfig]):
         return str((await self._identify()).id)
 
     async def _identify(self) -> types.User:
-        try:
-            self._me = await self._api.call(methods.GetMe())
-        except Wait as wait:
-            raise Unavailable(str(wait)) from None
+        self._me = await self._api.call(methods.GetMe())
         return self._me
 
     async def listen(self, listener: Listener) -> None:
