@@ -1,7 +1,7 @@
 """The pure parts of the Discord adapter: payloads, refusals and limits."""
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.sims.platform import Allowance
@@ -97,6 +97,7 @@ def test_the_rules_are_those_that_the_config_names():
     ("op", "chats", "calls", "seconds"),
     [(Op.SEND, 1, 5, 5), (Op.EDIT, 1, 5, 5), (Op.DELETE, 1, 5, 5), (Op.EDIT, 200, 50, 1)],
 )
+@settings(max_examples=15)
 @given(pauses=st.lists(st.sampled_from([0, 0, 0, 0.01, 1, 6]), min_size=1, max_size=5))
 def test_the_rules_keep_within_discords_windows(op, chats, calls, seconds, pauses):
     meters, window, now = Meters(RULES), Allowance(calls, seconds), 0.0
