@@ -140,7 +140,7 @@ async def test_a_rejected_token_names_its_key_and_not_itself(bot, keys, fix):
         ("ok", "text/plain", 200),
         ("{", "application/json", 200),
         ("[1]", "application/json", 200),
-        ('{"ok": false, "error": "ratelimited"}', "application/json", 429),
+        ('{"ok": false, "error": "fatal_error"}', "application/json", 200),
     ],
 )
 async def test_an_answer_that_is_of_no_use_is_a_passing_failure(bot, body, media_type, status):
@@ -169,6 +169,33 @@ async def test_the_environment_does_not_derail_it(sim, bot, ear, monkeypatch, tm
     assert not list(tmp_path.iterdir())
     assert "private words" not in caplog.text
     assert not [record for record in caplog.records if record.levelno >= logging.WARNING]
+
+
+async def test_the_proxy_carries_the_socket_too(sim, bot, ear):
+    carried, tunnels = bytearray(), []
+
+    async def pipe(source, sink):
+        with contextlib.closing(sink), contextlib.suppress(ConnectionError):
+            while data := await source.read(1 << 16):
+                carried.extend(data)
+                sink.write(data)
+
+    async def tunnel(reader, writer):
+        tunnels.append(asyncio.current_task())
+        await reader.readuntil(b"\r\n\r\n")
+        far_reader, far_writer = await asyncio.open_connection("127.0.0.1", sim.url.rpartition(":")[2])
+        writer.write(b"HTTP/1.1 200 OK\r\n\r\n")
+        await asyncio.gather(pipe(reader, far_writer), pipe(far_reader, writer))
+
+    async with await asyncio.start_server(tunnel, "127.0.0.1", 0) as proxy:
+        channel = await bot(proxy_url=f"http://127.0.0.1:{proxy.sockets[0].getsockname()[1]}")
+        async with listening(channel, ear):
+            await sim.say(sim.dm(), "through the tunnel")
+            await acknowledged(sim)
+        await channel.aclose()
+        await asyncio.wait(tunnels)
+    assert b"auth.test" in carried
+    assert b"through the tunnel" in carried
 
 
 async def test_diagnose_names_missing_scopes_and_a_bad_app_token(sim, bot):

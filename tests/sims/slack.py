@@ -33,7 +33,7 @@ TIERS = {  # calls a minute, and the burst
     "history": (50, 20),
     "replies": (50, 20),
 }
-MOST_RETRIES, MOST_STREAM_BYTES = 3, 10_600
+MOST_RETRIES, MOST_STREAM_BYTES, STREAM_SECS = 3, 10_600, 300
 ERRORS = {
     "gone": "message_not_found",
     "too_long": "msg_too_long",
@@ -290,6 +290,8 @@ class SlackSim(PlatformSim):
 
         def append():
             shown = self.message(chat, ts)
+            if time.time() - float(ts) > STREAM_SECS:
+                self.streams.pop(ts, None)
             if ts not in self.streams:
                 halted = ts in self._halted and op == "append"
                 raise Refusal("stopped_by_user" if halted else "message_not_in_streaming_state")

@@ -1,9 +1,8 @@
 """Slack: events through Socket Mode, and writes through the Web API."""
 
-import contextlib
 import logging
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,7 @@ from zeroclaw_config.schema.channels import RateLimit, SlackConfig
 from ..channel import Channel, Finding, Mark, NativeDraft
 from ..inbound import Attachment, Inbound, Listener, Place, Quote
 from ..markdown.dialect import Dialect, Page
-from ..outcomes import ChannelError, Unavailable, Wait
+from ..outcomes import ChannelError
 from . import files
 from .api import Api, field
 from .catchup import CatchUp
@@ -60,10 +59,9 @@ class SlackChannel(Channel[SlackConfig]):
     # Receiving
 
     async def login(self) -> str:
-        with _while_connecting():
-            await self._api.identify()
-            self._api.require("chat:write")
-            self._socket_url = (await self._api.socket_url(), time.monotonic() + SOCKET_URL_SECS)
+        await self._api.identify()
+        self._api.require("chat:write")
+        self._socket_url = (await self._api.socket_url(), time.monotonic() + SOCKET_URL_SECS)
         return self._api.user
 
     async def listen(self, listener: Listener) -> None:
@@ -77,9 +75,8 @@ class SlackChannel(Channel[SlackConfig]):
 
         (url, good_until), self._socket_url = self._socket_url, ("", 0.0)
         try:
-            with _while_connecting():
-                socket = SocketMode(self.name, self._api, events.handle)
-                await socket.run(url if time.monotonic() < good_until else None, after_gap)
+            socket = SocketMode(self.name, self._api, events.handle)
+            await socket.run(url if time.monotonic() < good_until else None, after_gap)
         finally:
             self.receiving = False
             await self._catch_up.end()
@@ -200,12 +197,3 @@ class SlackChannel(Channel[SlackConfig]):
 
     def _rate(self, rule: str) -> RateLimit:
         return self.settings.rate_limits.get(rule, RULES[rule].rate)
-
-
-@contextlib.contextmanager
-def _while_connecting() -> Iterator[None]:
-    """A connection is either tried again or given up, so a 429 is just a passing failure."""
-    try:
-        yield
-    except Wait as wait:
-        raise Unavailable(str(wait)) from None
