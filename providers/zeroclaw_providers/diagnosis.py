@@ -98,7 +98,7 @@ def _message(report: Any) -> str:
         return next(filter(None, (_message(report.get(key)) for key in keys)), "")
     if not isinstance(report, str):
         return ""
-    words = re.split(r"(?i)<!doctype|<html", report)[0].encode(errors="replace").decode()
+    words = re.split(r"(?i)<!doctype|<html", report)[0]
     # Cut between words only: half of an echoed secret could no longer be recognised and masked.
     return textwrap.shorten(
         words, MAX_MESSAGE_CHARS, placeholder="…", break_long_words=False, break_on_hyphens=False

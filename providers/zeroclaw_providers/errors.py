@@ -27,5 +27,6 @@ class ProviderError(Exception):
     def __init__(
         self, kind: FailureKind, message: str, retry_after: float | None = None, status: int | None = None
     ) -> None:
+        message = message.encode(errors="replace").decode()  # a server's words may hold half a character
         super().__init__(message)
         self.failure = Failure(kind, message, retry_after, status)

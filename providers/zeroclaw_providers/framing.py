@@ -52,6 +52,7 @@ class ServerSentEvents(Lines):
     def __init__(self) -> None:
         super().__init__()
         self._data = bytearray()
+        self._name = b""
 
     def feed(self, chunk: bytes) -> list[bytes]:
         payloads = []
@@ -59,8 +60,15 @@ class ServerSentEvents(Lines):
             if line.startswith(b"data:"):
                 self._data += line[5:] + b"\n"
                 check_size(len(self._data))
-            elif not line and self._data:
-                if payload := bytes(self._data).strip():
+            elif line.startswith(b"event:"):
+                self._name = line[6:].strip()
+            elif not line:
+                payload = bytes(self._data).strip()
+                # A gateway's own events, such as `ping`, need not be JSON.
+                if payload.startswith(b"{") or (
+                    payload and self._name in (b"", b"message", b"error", b"done")
+                ):
                     payloads.append(payload)
                 self._data.clear()
+                self._name = b""
         return payloads

@@ -85,15 +85,27 @@ def silence(seconds: float) -> ProviderError:
     return ProviderError("retry", f"the model sent nothing for {seconds:g} s")
 
 
+def _proxy(url: str) -> str | None:
+    """Looked up once: aiohttp's `trust_env` would do it, and read ~/.netrc, for every request."""
+    address = urlsplit(url)
+    proxy = urllib.request.getproxies().get(address.scheme)
+    if not proxy or urllib.request.proxy_bypass(address.netloc):
+        return None
+    if proxy.startswith("socks"):
+        variable = f"{address.scheme.upper()}_PROXY"
+        raise ValueError(
+            f"{variable} is a SOCKS proxy; use an HTTP one, or add {address.hostname} to NO_PROXY"
+        )
+    return proxy if "://" in proxy else f"http://{proxy}"
+
+
 class Transport(httpx2.AsyncBaseTransport):
     """Raises `ProviderError` unless the status is 2xx, so nothing above it retries or follows a redirect."""
 
     def __init__(self, url: str, headers: Mapping[str, str], tls: ssl.SSLContext | None) -> None:
         self.headers = {"content-type": "application/json", **headers}
-        address = urlsplit(url)
-        self._host = address.netloc
-        direct = urllib.request.proxy_bypass(self._host)
-        self._proxy = None if direct else urllib.request.getproxies().get(address.scheme)
+        self._host = urlsplit(url).netloc
+        self._proxy = _proxy(url)
         self._tls = tls
         self._session: aiohttp.ClientSession | None = None
 

@@ -91,7 +91,7 @@ def test_keep_alives_unknown_events_and_trailing_junk(protocol, body, expected):
     noise = (
         b'\n{"new": 1}\n'
         if protocol == "ollama"
-        else b': hi\n\ndata:\n\nid: 1\ndata: {"type":\ndata: "new"}\n\n'
+        else b': hi\n\ndata:\n\nevent: ping\ndata: ping\n\nid: 1\ndata: {"type":\ndata: "new"}\n\n'
     )
     assert (
         gist(decode(protocol, [noise + noise.join(frames(protocol, body)) + b"data: junk\n\n"])) == expected

@@ -207,6 +207,17 @@ async def test_the_environments_proxy_is_used(model, monkeypatch):
     assert model.requests[0].headers["Host"] == "127.0.0.1:1"
 
 
+def test_a_socks_proxy_is_refused_with_the_fix(model, monkeypatch):
+    monkeypatch.setenv("http_proxy", "socks5://127.0.0.1:1")
+    with pytest.raises(ValueError, match="NO_PROXY"):
+        connect(model)
+
+
+async def test_an_empty_reply_may_have_null_for_content(model):
+    model.will(Answer(raw=[b'{"type": "message", "content": null, "stop_reason": "max_tokens"}']))
+    assert (await ask(model, "anthropic", streaming=False)).stop_reason == "length"
+
+
 async def test_listing_models(model, protocol):
     model.models = ["a", "b"]
     async with connect(model, protocol) as provider:

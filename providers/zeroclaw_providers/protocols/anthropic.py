@@ -31,6 +31,8 @@ from ..remote import SIGNATURES, RemoteProvider
 from .anthropic_decoder import AnthropicDecoder
 from .fields import present
 
+anyio.get_available_backends()  # imports now what the SDK would import during its first request
+
 DEFAULT_MAX_TOKENS = 32_000
 """The API demands a limit, and every current model allows this one."""
 
@@ -68,7 +70,6 @@ class AnthropicProvider(RemoteProvider):
         self.transport.headers.setdefault(
             "anthropic-version", str(self._sdk.default_headers["anthropic-version"])
         )
-        anyio.get_available_backends()  # imports what the first request would have to
 
     async def post(self, url: str, content: bytes) -> httpx2.Response:
         try:

@@ -39,7 +39,7 @@ class AnthropicDecoder(Decoder):
 
     def decode_whole(self, response: Json) -> Iterator[StreamEvent]:
         yield self._usage(response)
-        for index, block in enumerate(response["content"]):
+        for index, block in enumerate(response["content"] or ()):
             yield from self._start(str(index), block)
             yield from self._end_block(str(index))
         self._stop = response

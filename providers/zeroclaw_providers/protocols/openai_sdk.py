@@ -13,6 +13,8 @@ from ..messages import Image, Request
 from ..remote import RemoteProvider
 from .fields import MODERATE
 
+anyio.get_available_backends()  # imports now what the SDK would import during its first request
+
 # "Unsupported value: 'none' is not supported with the 'gpt-6.1-sol' model."
 EFFORT_REFUSALS = {
     "extreme effort": r"\b(none|minimal|max)\b.*(support|valid)|(support|valid).*\b(none|minimal|max)\b",
@@ -39,7 +41,6 @@ class OpenAIProvider(RemoteProvider):
         self._sdk = openai.AsyncOpenAI(
             api_key="unused", base_url=endpoint.base, http_client=self.http, max_retries=0, timeout=None
         )
-        anyio.get_available_backends()  # imports what the first request would have to
 
     async def post(self, url: str, content: bytes) -> httpx2.Response:
         return await self._sdk.post(url, cast_to=httpx2.Response, content=content, stream=True)

@@ -1,0 +1,42 @@
+#!/bin/sh
+# Installs what the real-model tests need into .cache/real: Ollama, llama.cpp and one small model.
+# About 1.8 GB. Each step is skipped once its result is there, so it is safe to run again.
+set -eu
+
+here=$(cd "$(dirname "$0")" && pwd)
+mkdir -p "$here/../../.cache/real"
+cd "$here/../../.cache/real"
+
+install() { # folder, program, package
+    [ -x "$1/bin/$2" ] && return
+    if ! command -v micromamba >/dev/null; then
+        echo "micromamba is needed to install $2. Install it (see mamba.readthedocs.io) and run this again." >&2
+        exit 1
+    fi
+    micromamba create --quiet --yes --prefix "$PWD/$1" --override-channels --channel conda-forge "$3"
+}
+
+install ollama ollama 'ollama=*=cpu*'
+install llama llama-server 'llama.cpp=*=cpu*'
+[ -f smol.gguf ] && exit
+
+install hub hf huggingface_hub
+hub/bin/hf download HuggingFaceTB/SmolLM2-135M-Instruct --local-dir weights \
+    --include '*.json' --include model.safetensors >/dev/null
+
+# Ollama converts the weights to GGUF, and llama.cpp makes that small enough to be quick on any CPU.
+port=$(hub/bin/python -c 'import socket; print(socket.create_server(("127.0.0.1", 0)).getsockname()[1])')
+export OLLAMA_HOST="127.0.0.1:$port" OLLAMA_MODELS="$PWD/scratch" OLLAMA_NO_CLOUD=1 HOME="$PWD"
+ollama/bin/ollama serve >setup.log 2>&1 &
+server=$!
+trap 'kill $server' EXIT
+until ollama/bin/ollama list >/dev/null 2>&1; do
+    kill -0 $server || { cat setup.log >&2; exit 1; }
+    sleep 0.2
+done
+echo 'FROM ./weights' >Modelfile
+ollama/bin/ollama create full --file Modelfile 2>>setup.log
+full=$(ollama/bin/ollama show full --modelfile | sed -n 's/^FROM //p')
+llama/bin/llama-quantize "$full" smol.part Q8_0 >>setup.log 2>&1
+mv smol.part smol.gguf
+rm -rf weights scratch Modelfile
