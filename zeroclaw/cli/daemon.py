@@ -3,19 +3,24 @@
 import asyncio
 import gc
 import signal
+import sys
+from collections.abc import Callable
 from pathlib import Path
 
 import click
 
 from zeroclaw_config import ConfigError, Settings
 
-from .settings import load_settings
+from .settings import ensure_model, load_settings
 
 
 @click.command()
 @click.pass_obj
 def daemon(directory: Path) -> None:
     """Run the bots. SIGTERM stops gently; SIGHUP reloads the config."""
+    # Until the daemon takes them over, there is nothing to finish and nothing to reload.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    signal.signal(signal.SIGHUP, lambda *_: None)
     import uvloop
 
     settings = load_settings(directory)
@@ -25,16 +30,18 @@ def daemon(directory: Path) -> None:
             + "\nNo bot is configured. Set TELEGRAM_BOT_TOKEN, DISCORD_BOT_TOKEN, or SLACK_BOT_TOKEN with "
             "SLACK_APP_TOKEN, or run `zeroclaw quickstart`. To chat in the terminal, run `zeroclaw agent`."
         )
-    if not uvloop.run(_serve(settings)):
+    with_model = ensure_model(settings)
+    if not uvloop.run(_serve(lambda: with_model(load_settings(directory)))):
         raise click.ClickException("No bot could start. The log above says why.")
 
 
-async def _serve(settings: Settings) -> bool:
+async def _serve(load: Callable[[], Settings]) -> bool:
     # The SDKs build millions of objects that live for ever. Collecting among them only costs time.
     gc.disable()
     from ..daemon.daemon import Daemon
 
-    running = Daemon(settings, lambda: load_settings(settings.directory))
+    # Read once more, because the file may have been saved during that import.
+    running = Daemon(load(), load)
     loop = asyncio.get_running_loop()
 
     def stop() -> None:

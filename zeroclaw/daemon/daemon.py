@@ -3,8 +3,10 @@
 import asyncio
 import contextlib
 import logging
+import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from pathlib import Path
 
 from zeroclaw_config import ConfigError, Settings
 
@@ -14,11 +16,13 @@ from ..redact import Redactor
 from ..store import Database, Store, StoreError
 from ..tasks import Tasks, first_of
 from . import reload
+from .cluster import Cluster
 from .fleet import Fleet
+from .gateway import Gateway
 
 log = logging.getLogger(__name__)
 
-HOUSEKEEPING_SECS = 600
+ADMISSIONS_SECS, HOUSEKEEPING_SECS = 0.5, 600
 REPEATS_SECS = 7 * 86400
 """Handled messages are remembered this long, or twice as long as a catch-up reaches back."""
 
@@ -28,11 +32,16 @@ class Daemon:
         """`load` reads the settings anew."""
         self._load = load
         self._redact = Redactor(settings.secrets)
-        self._store = Store(Database.of(settings))
-        self.fleet = Fleet(settings, self._store, self._redact, shared=not self._store.database.is_sqlite)
+        self._file = settings.directory / "config.toml"
+        self._stamp = reload.stamp(self._file)
+        database = Database.of(settings)
+        self._store = Store(database)
+        self.fleet = Fleet(settings, self._store, self._redact, shared=not database.is_sqlite)
+        self.gateway = Gateway(self.fleet, database)
+        self._cluster = Cluster(self.fleet, database) if self.fleet.shared else None
         self.stop_asked, self.reload_asked = asyncio.Event(), asyncio.Event()
-        self.started = asyncio.Event()
-        self._tasks = Tasks()
+        self.started, self._reloaded = asyncio.Event(), asyncio.Event()
+        self._tasks, self._sharing = Tasks(), Tasks()
 
     async def run(self) -> bool:
         """Until asked to stop. False if it stopped because the platforms rejected every bot."""
@@ -40,21 +49,36 @@ class Daemon:
         self._announce(settings)
         async with contextlib.AsyncExitStack() as stack:
             stack.callback(database.close)
-            if database.is_sqlite and not stack.enter_context(exclusive(f"{database.url.database}.lock")):
-                raise StoreError(
-                    f"Another zeroclaw daemon is using {database.url.database}. Stop it first, or give "
-                    "this one its own --config-dir."
-                )
+            if database.is_sqlite:
+                stack.enter_context(_sole_user(Path(str(database.url.database))))
             database.open()
-            stack.push_async_callback(self.fleet.aclose)
-            stack.push_async_callback(self._tasks.aclose)
-            self._tasks.spawn(self._watch_config())
+            stack.push_async_callback(self.gateway.aclose)
+            stack.push_async_callback(self._stop)
+            await self.gateway.apply(settings.config.gateway)
             await self.fleet.apply(settings)
-            self._tasks.spawn(self._keep_house())
-            self.started.set()
-            await first_of(self._tasks.spawn(self.stop_asked.wait()), self._tasks.spawn(self._all_rejected()))
+            if not self.stop_asked.is_set():
+                await self._serve()
             log.info("Stopping")
         return self.stop_asked.is_set()
+
+    async def _serve(self) -> None:
+        if self._cluster:
+            self._sharing.spawn(self._cluster.run())
+        for chore in (self._watch_config, self._watch_admissions, self._keep_house):
+            self._tasks.spawn(chore())
+        self.started.set()
+        await first_of(self._tasks.spawn(self.stop_asked.wait()), self._tasks.spawn(self._all_rejected()))
+
+    async def _stop(self) -> None:
+        """The locks are kept up while live turns finish."""
+        if self._cluster:
+            self._cluster.leave()
+        self._tasks.cancel()
+        await self.fleet.aclose()
+        await self._tasks.aclose()
+        if self._cluster:
+            self._cluster.hurry()
+            await self._sharing.join()
 
     def _announce(self, settings: Settings) -> None:
         logs.configure(settings.config.logging, self._redact)
@@ -67,31 +91,57 @@ class Daemon:
             stopped = {name for name, runner in self.fleet.runners.items() if runner.state == "stopped"}
             if stopped and stopped == self.fleet.settings.bots.keys():
                 return
-            await asyncio.sleep(0.1)
+            await asyncio.sleep(0.2)
         await self.stop_asked.wait()
 
     async def _watch_config(self) -> None:
-        async for _ in reload.changes(self.fleet.settings.directory / "config.toml", self.reload_asked):
-            await self.started.wait()
-            old = self.fleet.settings
+        async for _ in reload.changes(self._file, self._stamp, self.reload_asked):
             try:
-                settings = await asyncio.to_thread(self._load)
-                self._redact.learn(settings.secrets)
-                await self.fleet.apply(settings)
+                await self._reload()
             except ConfigError as error:
                 log.error("The config was not reloaded, and the old one stays in force: %s", error)
-                continue
-            self._announce(settings)
-            log.info("Reloaded the config")
-            if settings.config.storage != old.config.storage:
-                log.warning("[storage] takes effect at the next start")
+            except Exception:  # the next save must still be noticed
+                log.exception("The reload failed unexpectedly")
+
+    async def _reload(self) -> None:
+        old, settings = self.fleet.settings, await asyncio.to_thread(self._load)
+        self._redact.learn(settings.secrets)
+        await self.fleet.apply(settings)
+        self._announce(settings)
+        self._reloaded.set()
+        await self.gateway.apply(settings.config.gateway)
+        log.info("Reloaded the config")
+        if settings.config.storage != old.config.storage:
+            log.warning("[storage] takes effect at the next start")
+
+    async def _watch_admissions(self) -> None:
+        """`zeroclaw channel unbind` writes to the database from another process."""
+        while True:
+            await asyncio.sleep(ADMISSIONS_SECS)
+            for bot in [runner.bot for runner in self.fleet.runners.values() if runner.bot]:
+                await bot.refresh_admissions()
 
     async def _keep_house(self) -> None:
         while True:
+            self._reloaded.clear()
             settings, now = self.fleet.settings, time.time()
             reach = max((bot.settings.catch_up_secs for bot in settings.bots.values()), default=0)
             await self._store.inbox.prune(now - max(REPEATS_SECS, 2 * reach))
+            await self._store.conversations.prune_spending()
             ttl = settings.config.channels.session_ttl_hours * 3600
             if ttl and (count := await self._store.conversations.prune(now - ttl)):
                 log.info("Deleted %d conversations that were past session_ttl_hours", count)
-            await asyncio.sleep(min(HOUSEKEEPING_SECS, max(ttl / 2, 1)) if ttl else HOUSEKEEPING_SECS)
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(min(HOUSEKEEPING_SECS, max(ttl / 2, 1) if ttl else math.inf)):
+                    await self._reloaded.wait()
+
+
+@contextlib.contextmanager
+def _sole_user(database: Path) -> Iterator[None]:
+    with exclusive(f"{database.resolve()}.lock") as free:
+        if not free:
+            raise StoreError(
+                f"Another zeroclaw daemon is using {database}. Stop it first, or give this one its own "
+                "--config-dir."
+            )
+        yield

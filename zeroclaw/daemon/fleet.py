@@ -17,7 +17,7 @@ from .runner import Runner
 class Fleet:
     def __init__(self, settings: Settings, store: Store, redact: Redactor, shared: bool) -> None:
         """If the database is `shared` with other daemons, a bot runs only once `start` is called for it."""
-        self.settings, self._store, self._redact, self._shared = settings, store, redact, shared
+        self.settings, self._store, self._redact, self.shared = settings, store, redact, shared
         self.runners: dict[str, Runner] = {}
         self._agents: dict[str, Agent] = {}
         self._slots = Slots()
@@ -35,42 +35,52 @@ class Fleet:
         self.settings, self._agents = settings, agents
         self._slots.resize(settings.config.channels.max_concurrent_turns)
         for agent in agents.values():
+            agent.settings = settings  # one that is kept reads the limits of [channels] from here
             agent.start()
         for name, runner in list(self.runners.items()):
             if plan := settings.bots.get(name):
                 runner.update(plan, agents[plan.agent])
             else:
-                self._tasks.spawn(self.stop(name))
+                self.stop(name)
         self._start_missing()
 
     def start(self, name: str) -> None:
         plan = self.settings.bots[name]
         self.runners[name] = Runner(plan, self._agents[plan.agent], self._store, self._slots)
 
-    async def stop(self, name: str) -> None:
-        """Let the bot's live turns finish, within the grace period, and disconnect it."""
+    def has(self, name: str) -> bool:
+        """Whether the bot runs here, or has not quite stopped."""
+        return name in self.runners or name in self._leaving
+
+    def stop(self, name: str) -> None:
+        """Let the bot's live turns finish, within the grace period, and then disconnect it."""
         if runner := self.runners.pop(name, None):
             self._leaving[name] = runner
-            try:
-                await runner.aclose(self.settings.config.reliability.shutdown_grace_secs)
-            finally:
-                del self._leaving[name]
-            self._start_missing()
+            self._tasks.spawn(self._close(name, runner))
 
     def halt(self, name: str) -> None:
         """The bot may be another daemon's by now: stop writing at once."""
         if runner := self.runners.get(name) or self._leaving.get(name):
             runner.halt()
-            self._tasks.spawn(self.stop(name))
+            self.stop(name)
 
     async def aclose(self) -> None:
         self._closing = True
-        await asyncio.gather(*map(self.stop, list(self.runners)))
+        for name in list(self.runners):
+            self.stop(name)
         await self._tasks.join()
         await asyncio.gather(*(agent.aclose() for agent in self._agents.values()))
 
+    async def _close(self, name: str, runner: Runner) -> None:
+        try:
+            await runner.aclose(self.settings.config.reliability.shutdown_grace_secs)
+        finally:
+            del self._leaving[name]
+        if not runner.halted:
+            self._start_missing()  # a reload may have brought it back meanwhile
+
     def _start_missing(self) -> None:
-        if not (self._shared or self._closing):
+        if not (self.shared or self._closing):
             for name in self.settings.bots.keys() - self.runners.keys() - self._leaving.keys():
                 self.start(name)
 

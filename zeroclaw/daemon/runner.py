@@ -33,6 +33,7 @@ class Runner:
         """Set once the platform has accepted the token."""
         self.problem: str | None = None
         """Why it is not connected."""
+        self.halted = False
         self._account: str | None = None
         self._channels = {self.channel}  # with those that replies are still being written through
         self._tasks = Tasks()
@@ -54,7 +55,7 @@ class Runner:
             getattr(old, key, None) != getattr(new, key, None) for key in new.CONNECTION
         ):
             self.connection.cancel()
-            self.channel = create_channel(plan.name, new)
+            self.channel, self.problem = create_channel(plan.name, new), None
             self._channels.add(self.channel)
             self.connection = self._tasks.spawn(self._connect(self.channel))
         else:
@@ -62,13 +63,14 @@ class Runner:
 
     def halt(self) -> None:
         """Stop reading and writing now. `aclose` must still follow."""
+        self.halted = True
         self._tasks.cancel()
         if self.bot:
             self.bot.halt()
 
     async def aclose(self, grace_secs: float = 0) -> None:
         """It listens while live turns finish, so that approvals and /stop still reach them."""
-        if self.bot and self.bot.services.accepting:
+        if self.bot and not self.halted:
             await self.bot.drain(grace_secs)
         await self._tasks.aclose()
         if self.bot:
@@ -77,7 +79,9 @@ class Runner:
 
     async def _connect(self, channel: Channel[Any]) -> None:
         try:
-            bot = await self._attach(channel, await self._persist(channel.login))
+            account = await self._persist(channel.login)
+            bot = await self._persist(lambda: self._attach(channel, account))
+            self.problem = None
             log.info("%s is running", channel.name)
             while True:
                 await self._persist(lambda: channel.listen(bot))
@@ -89,7 +93,7 @@ class Runner:
     async def _attach(self, channel: Channel[Any], account: str) -> Bot:
         bot = self.bot
         if bot and account == self._account:
-            bot.services.outbox.channel = channel
+            bot.services.outbox.switch_to(channel)
             self._tasks.spawn(self._retire(self._channels - {channel}, bot.tasks.current()))
             return bot
         if bot:
@@ -97,10 +101,10 @@ class Runner:
             await bot.tasks.aclose()
         self._tasks.spawn(self._retire(self._channels - {channel}, frozenset()))
         self._account, self.bot = None, Bot(self.plan, channel, self._agent, self._store, self._slots)
-        await self.bot.recover(account)
-        self._account = account
         if not self._agent.settings.config.channels.session_persistence:
             await self._store.conversations.prune(time.time(), channel.name)
+        await self.bot.recover(account)
+        self._account = account
         return self.bot
 
     async def _retire(self, channels: set[Channel[Any]], users: frozenset[asyncio.Task[Any]]) -> None:
@@ -120,10 +124,8 @@ class Runner:
             except Fatal:
                 raise
             except ChannelError as error:
-                self.problem, wait = (
-                    self._agent.redact(str(error)),
-                    error.seconds if isinstance(error, Wait) else 0,
-                )
+                self.problem = self._agent.redact(str(error))
+                wait = error.seconds if isinstance(error, Wait) else 0
             except Exception as error:
                 self.problem = type(error).__name__
                 log.exception("%s failed unexpectedly", self.plan.name)

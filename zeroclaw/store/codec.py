@@ -5,7 +5,7 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import TypeAdapter
 
-from zeroclaw_channels import Place
+from zeroclaw_channels import Inbound, Place
 
 T = TypeVar("T")
 
@@ -22,4 +22,4 @@ class Codec(Generic[T]):
         return self._adapter.validate_python(json.loads(text))
 
 
-PLACE = Codec[Place](Place)
+PLACE, INBOUND, TEXT = Codec[Place](Place), Codec[Inbound](Inbound), Codec[str](str)

@@ -1,5 +1,6 @@
 """Conversations and their messages. Nothing here is ever rewritten: compaction only moves a mark."""
 
+import contextlib
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -12,9 +13,9 @@ from zeroclaw_channels import Place
 from zeroclaw_config.schema.agents import ThinkingLevel
 from zeroclaw_providers import Message, ToolResult, Usage
 
-from .codec import PLACE, Codec
+from .codec import INBOUND, PLACE, TEXT, Codec
 from .database import Repository, transaction
-from .tables import conversations, cursors, inbox, messages, running_calls, spending
+from .tables import conversations, inbox, messages, running_calls, spending
 
 DAY_SECS = 86400
 
@@ -80,6 +81,7 @@ class Conversations(Repository):
         shown = (messages.c.seq >= memory.first_kept) | (messages.c.turn == turn)
         kept = messages.select().where(own, shown, ~messages.c.withdrawn).order_by(messages.c.seq)
         today = select(spending.c.tokens).where(spending.c.agent == agent, spending.c.day == _today())
+        running = select(running_calls.c.call_id).where(running_calls.c.turn == turn)
         return Snapshot(
             row.id,
             row.model,
@@ -87,7 +89,7 @@ class Conversations(Repository):
             memory,
             [Entry(m.seq, m.turn, _MESSAGE.load(m.body)) for m in db.execute(kept)],
             db.scalar(select(func.max(messages.c.seq) + 1).where(own)) or 0,
-            frozenset(db.scalars(select(running_calls.c.call_id).where(running_calls.c.turn == turn))),
+            frozenset(map(TEXT.load, db.scalars(running))),
             db.scalar(today) or 0,
         )
 
@@ -109,10 +111,8 @@ class Conversations(Repository):
                 insert(messages).on_conflict_do_nothing(), row | {"body": _MESSAGE.dump(entry.message)}
             )
             if isinstance(entry.message, ToolResult):
-                call = (running_calls.c.turn == entry.turn) & (
-                    running_calls.c.call_id == entry.message.call_id
-                )
-                db.execute(running_calls.delete().where(call))
+                call = running_calls.c.call_id == TEXT.dump(entry.message.call_id)
+                db.execute(running_calls.delete().where(running_calls.c.turn == entry.turn, call))
         if joined:
             db.execute(inbox.update().where(inbox.c.id.in_(joined)).values(turn=entries[-1].turn))
         conversation = conversations.update().where(conversations.c.id == id)
@@ -126,7 +126,7 @@ class Conversations(Repository):
     @transaction
     def call_started(self, db: Connection, turn: str, call_id: str) -> None:
         started = self._database.insert(running_calls).on_conflict_do_nothing()
-        db.execute(started, {"turn": turn, "call_id": call_id})
+        db.execute(started, {"turn": turn, "call_id": TEXT.dump(call_id)})
 
     @transaction
     def withdraw(self, db: Connection, id: int, turn: str) -> None:
@@ -177,13 +177,13 @@ class Conversations(Repository):
         return _delete(db, conversations.c.id == id) > 0
 
     @transaction
-    def prune(self, db: Connection, before: float, bot: str | None = None) -> int:
-        """Delete conversations last used before this time, unless a turn of theirs is unfinished."""
-        unfinished = select(messages.c.conversation).join(inbox, inbox.c.turn == messages.c.turn)
-        idle = (conversations.c.updated_at < before) & conversations.c.id.not_in(unfinished)
+    def prune_spending(self, db: Connection) -> None:
         db.execute(spending.delete().where(spending.c.day < _today()))
-        if bot is None:
-            db.execute(cursors.delete().where(cursors.c.updated_at < before))
+
+    @transaction
+    def prune(self, db: Connection, before: float, bot: str | None = None) -> int:
+        """Delete conversations last used before this time, unless they have something left to answer."""
+        idle = (conversations.c.updated_at < before) & conversations.c.id.not_in(_awaited(db))
         return _delete(db, idle if bot is None else idle & (conversations.c.bot == bot))
 
 
@@ -202,6 +202,15 @@ def _current(db: Connection, bot: str, place: Place) -> Row[Any] | None:
     return db.execute(_newest(bot, place)).first()
 
 
+def _awaited(db: Connection) -> set[int]:
+    """The conversations of messages that are not handled yet."""
+    places = set()
+    for row in db.execute(select(inbox.c.bot, inbox.c.body).where(inbox.c.body.is_not(None))):
+        with contextlib.suppress(ValueError):  # it is set aside when its bot starts
+            places.add((row.bot, INBOUND.load(row.body).place))
+    return {found.id for bot, place in places if (found := _current(db, bot, place))}
+
+
 def _begin(db: Connection, bot: str, place: Place, memory: Memory, **choice: str | None) -> Row[Any]:
     row = {"bot": bot, "place": PLACE.dump(place), "memory": _MEMORY.dump(memory), "updated_at": time.time()}
     return db.execute(conversations.insert().returning(conversations), row | choice).one()
@@ -209,7 +218,8 @@ def _begin(db: Connection, bot: str, place: Place, memory: Memory, **choice: str
 
 def _delete(db: Connection, which: ColumnElement[bool]) -> int:
     """A place whose newest conversation goes must not fall back to an older one, so it gets an empty one."""
-    gone = db.execute(conversations.delete().where(which).returning(conversations)).all()
+    named = conversations.c.id, conversations.c.bot, conversations.c.place
+    gone = db.execute(conversations.delete().where(which).returning(*named)).all()
     for row in gone:
         db.execute(messages.delete().where(messages.c.conversation == row.id))
         place = PLACE.load(row.place)

@@ -1,31 +1,33 @@
 """Transactions on SQLite or PostgreSQL, run in threads so that the event loop never waits for a disk.
 
-A transaction is never cut short by a cancelled caller. One that meets a full disk or a lost server is
-tried again until it succeeds, so every transaction must be safe to run twice.
+A transaction that has begun is not cut short by a cancelled caller. One that meets a full disk or a lost
+server is tried again until it succeeds, so every transaction must be safe to run twice.
 """
 
 import asyncio
 import functools
 import logging
+import time
 from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, make_url
-from sqlalchemy.exc import ArgumentError, DatabaseError, InterfaceError, OperationalError
+from sqlalchemy import URL, Connection, Table, make_url
+from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
 
 from zeroclaw_config import Settings
 
+from . import engines
 from .migrate import StoreError, migrate
 
-__all__ = ["Database", "Repository", "StoreError", "transaction"]
+__all__ = ["Database", "Lease", "Repository", "StoreError", "transaction"]
 
 log = logging.getLogger(__name__)
 
 FILE_NAME = "zeroclaw-py.db"
-POSTGRES_CONNECTIONS = 4
 LONGEST_BACKOFF_SECS = 2.0
 
 P = ParamSpec("P")
@@ -33,14 +35,32 @@ T = TypeVar("T")
 R = TypeVar("R", bound="Repository")
 
 
+@dataclass(slots=True)
+class Lease:
+    """How long a daemon that shares its database can be sure of its locks. One that is over stays so."""
+
+    until: float
+    """By `time.monotonic`."""
+
+    @property
+    def over(self) -> bool:
+        return time.monotonic() >= self.until
+
+
+class _LeaseOver(Exception):
+    pass
+
+
 class Database:
     def __init__(self, url: URL) -> None:
         self.url = url
         self.is_sqlite = url.get_backend_name() == "sqlite"
-        self.failing = False
-        """Whether a transaction is waiting for the database to come back."""
-        self.engine = _sqlite(url) if self.is_sqlite else _postgres(url)
-        self._threads = ThreadPoolExecutor(1 if self.is_sqlite else POSTGRES_CONNECTIONS, "store")
+        self.lease: Lease | None = None
+        """If set, a transaction commits only within the lease under which it was asked for."""
+        self.engine = engines.sqlite(url) if self.is_sqlite else engines.postgres(url)
+        self._sockets = None if self.is_sqlite else engines.Sockets(self.engine)
+        self._threads = ThreadPoolExecutor(1 if self.is_sqlite else engines.POSTGRES_CONNECTIONS, "store")
+        self._retrying = 0
         self._insert = import_module(f"sqlalchemy.dialects.{url.get_backend_name()}").insert
 
     @classmethod
@@ -57,6 +77,11 @@ class Database:
             raise StoreError("storage.url must look like postgresql://user@host/name or sqlite:///path")
         return cls(URL.create("sqlite", database=str(settings.directory / Path(url.database).expanduser())))
 
+    @property
+    def failing(self) -> bool:
+        """Whether work is waiting for the database to come back."""
+        return self._retrying > 0 or (self.lease is not None and self.lease.over)
+
     def open(self) -> None:
         """Connect, and create or upgrade the schema."""
         try:
@@ -64,8 +89,8 @@ class Database:
                 path = Path(str(self.url.database))
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.touch(mode=0o600)
-            self._transact(migrate)
-        except (OSError, DatabaseError) as error:
+            self._transact(migrate, None)
+        except (OSError, DBAPIError) as error:
             where = self.url.database if self.is_sqlite else self.url.set(query={})
             cause = getattr(error, "orig", error)
             raise StoreError(
@@ -74,31 +99,53 @@ class Database:
 
     def close(self) -> None:
         self._threads.shutdown(wait=self.is_sqlite, cancel_futures=True)
+        self.sever()
+
+    def sever(self) -> None:
+        """End the lease and every connection, even one to a silent server. New ones can follow."""
+        if self.lease:
+            self.lease.until = 0
         self.engine.dispose()
+        if self._sockets:
+            self._sockets.shut()
 
     def insert(self, table: Table) -> Any:
         """An INSERT that can say what to do on a conflict."""
         return self._insert(table)
 
     async def run(self, work: Callable[[Connection], T]) -> T:
-        backoff = 0.05
-        while True:
-            try:
-                result = await asyncio.get_running_loop().run_in_executor(self._threads, self._transact, work)
-            except (OperationalError, InterfaceError) as error:
-                if not self.failing:
-                    log.error("The database is failing, and work waits until it is back: %s", error.orig)
-                self.failing = True
-                await asyncio.sleep(backoff := min(2 * backoff, LONGEST_BACKOFF_SECS))
-            else:
-                if self.failing and backoff > 0.05:
-                    self.failing = False
-                    log.info("The database is back")
-                return result
+        loop, backoff = asyncio.get_running_loop(), 0.0
+        try:
+            while True:
+                try:
+                    result = await loop.run_in_executor(self._threads, self._transact, work, self.lease)
+                    break
+                except (DBAPIError, _LeaseOver) as error:
+                    if isinstance(error, DBAPIError) and not _may_pass(error):
+                        raise
+                    if isinstance(error, DBAPIError) and not self.failing:
+                        log.error("The database is failing, and work waits until it is back: %s", error.orig)
+                self._retrying += not backoff
+                await asyncio.sleep(backoff := min(2 * backoff or 0.05, LONGEST_BACKOFF_SECS))
+        finally:
+            self._retrying -= bool(backoff)
+        if backoff and not self.failing:
+            log.info("The database is back")
+        return result
 
-    def _transact(self, work: Callable[[Connection], T]) -> T:
+    def _transact(self, work: Callable[[Connection], T], lease: Lease | None) -> T:
         with self.engine.begin() as connection:
-            return work(connection)
+            result = work(connection)
+            if lease and lease.over:
+                raise _LeaseOver
+            return result
+
+
+def _may_pass(error: DBAPIError) -> bool:
+    """PostgreSQL's class 54 is a value too large for it, and 25006 a server that is read-only for now."""
+    state = getattr(error.orig, "sqlstate", None) or ""
+    operational = isinstance(error, OperationalError) and not state.startswith("54")
+    return operational or error.connection_invalidated or state == "25006"
 
 
 class Repository:
@@ -116,27 +163,3 @@ def transaction(
         return await self._database.run(lambda connection: method(self, connection, *args, **kwargs))
 
     return run
-
-
-def _sqlite(url: URL) -> Engine:
-    engine = create_engine(url, hide_parameters=True, connect_args={"isolation_level": None})
-
-    @event.listens_for(engine, "connect")
-    def configure(connection: Any, _: object) -> None:
-        connection.execute("PRAGMA journal_mode = WAL")
-        connection.execute("PRAGMA synchronous = FULL")  # an acknowledged message outlives a power cut
-
-    @event.listens_for(engine, "begin")
-    def begin(connection: Connection) -> None:
-        connection.exec_driver_sql("BEGIN IMMEDIATE")  # commands share the file with the daemon
-
-    return engine
-
-
-def _postgres(url: URL) -> Engine:
-    # Without these, a server that has vanished holds a thread for as long as TCP's own patience.
-    options = {"connect_timeout": 5, "tcp_user_timeout": 5000, "keepalives_idle": 5, "keepalives_interval": 1}
-    try:
-        return create_engine(url, hide_parameters=True, pool_size=POSTGRES_CONNECTIONS, connect_args=options)
-    except ImportError:
-        raise StoreError("PostgreSQL needs the `postgres` extra: pip install '.[postgres]'") from None

@@ -5,19 +5,21 @@ import time
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, Select, func, select
 
 from zeroclaw_channels import Inbound, Ledger, Place, Reply
 
-from .codec import PLACE, Codec
+from .codec import INBOUND, PLACE, Codec
 from .database import Repository, transaction
-from .tables import admissions, bots, cursors, inbox, replies, running_calls
+from .tables import admissions, bots, conversations, cursors, inbox, replies, running_calls
 
 log = logging.getLogger(__name__)
 
-MOST_CURSORS = 1000
-_INBOUND, _LEDGER, _REPLY = Codec[Inbound](Inbound), Codec[Ledger](Ledger), Codec[Reply](Reply)
+MOST_CURSORS = 2000
+"""Of each bot: a catch-up searches no more places than this."""
+_LEDGER, _REPLY = Codec[Ledger](Ledger), Codec[Reply](Reply)
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,21 +45,26 @@ class Inbox(Repository):
     @transaction
     def take_over(self, db: Connection, bot: str, account: str) -> Backlog:
         """All that is left to do. What was left by another platform account cannot be done, and goes."""
-        if db.scalar(select(bots.c.account).where(bots.c.name == bot)) != account:
-            lost = db.execute(inbox.delete().where(inbox.c.bot == bot, inbox.c.body.is_not(None))).rowcount
-            for table in (inbox, replies, cursors):
-                db.execute(table.delete().where(table.c.bot == bot))
-            db.execute(bots.delete().where(bots.c.name == bot))
-            db.execute(bots.insert(), {"name": bot, "account": account})
-            if lost:
-                log.warning("%s is now another account: set aside %d unanswered messages", bot, lost)
+        _belong_to(db, bot, account)
+        backlog = Backlog([], {}, [])
         waiting = inbox.select().where(inbox.c.bot == bot, inbox.c.body.is_not(None)).order_by(inbox.c.id)
-        owed = db.execute(replies.select().where(replies.c.bot == bot).order_by(replies.c.created_at)).all()
-        return Backlog(
-            [Item(row.id, _INBOUND.load(row.body), row.turn, row.attempts) for row in db.execute(waiting)],
-            {row.id: _LEDGER.load(row.ledger) for row in owed if not row.final},
-            [(_LEDGER.load(row.ledger), _REPLY.load(row.final)) for row in owed if row.final],
-        )
+        for row in db.execute(waiting).all():
+            try:
+                backlog.items.append(Item(row.id, INBOUND.load(row.body), row.turn, row.attempts))
+            except ValueError:
+                log.error("%s: set aside the stored message %s, which cannot be read", bot, row.key)
+                db.execute(inbox.update().where(inbox.c.id == row.id).values(body=None, turn=None))
+        owed = replies.select().where(replies.c.bot == bot).order_by(replies.c.created_at)
+        for row in db.execute(owed).all():
+            try:
+                if row.final:
+                    backlog.undelivered.append((_LEDGER.load(row.ledger), _REPLY.load(row.final)))
+                else:
+                    backlog.drafts[row.id] = _LEDGER.load(row.ledger)
+            except ValueError:
+                log.error("%s: set aside the stored reply %s, which cannot be read", bot, row.id)
+                db.execute(replies.delete().where(replies.c.id == row.id))
+        return backlog
 
     async def accept(self, bot: str, messages: Sequence[Inbound]) -> list[Item]:
         """Store the messages, and return those that were not seen before."""
@@ -69,7 +76,7 @@ class Inbox(Repository):
         insert, items, now = self._database.insert, [], time.time()
         for key, message in {f"{m.place.chat}/{m.id}": m for m in messages}.items():
             row = {"bot": bot, "key": key, "receipt": receipt, "attempts": 0, "received_at": now}
-            db.execute(insert(inbox).on_conflict_do_nothing(), row | {"body": _INBOUND.dump(message)})
+            db.execute(insert(inbox).on_conflict_do_nothing(), row | {"body": INBOUND.dump(message)})
             ours = select(inbox.c.id).where(
                 inbox.c.bot == bot, inbox.c.key == key, inbox.c.receipt == receipt
             )
@@ -82,8 +89,7 @@ class Inbox(Repository):
 
     @transaction
     def cursors(self, db: Connection, bot: str) -> dict[Place, str]:
-        newest = cursors.select().where(cursors.c.bot == bot).order_by(cursors.c.updated_at.desc())
-        return {PLACE.load(row.place): row.message_id for row in db.execute(newest.limit(MOST_CURSORS))}
+        return {PLACE.load(row.place): row.message_id for row in db.execute(_newest_cursors(bot))}
 
     @transaction
     def begin(self, db: Connection, bot: str, items: Sequence[Item], ledger: Ledger, attempts: int) -> None:
@@ -119,8 +125,13 @@ class Inbox(Repository):
 
     @transaction
     def prune(self, db: Connection, before: float) -> None:
-        """Forget handled messages that no platform will repeat any more."""
+        """Forget handled messages that no platform will repeat any more, and what nothing refers to."""
         db.execute(inbox.delete().where(inbox.c.body.is_(None), inbox.c.received_at < before))
+        db.execute(running_calls.delete().where(running_calls.c.turn.not_in(select(replies.c.id))))
+        crowded = select(cursors.c.bot).group_by(cursors.c.bot).having(func.count() > MOST_CURSORS)
+        for bot in db.scalars(crowded).all():
+            kept = _newest_cursors(bot).with_only_columns(cursors.c.place)
+            db.execute(cursors.delete().where(cursors.c.bot == bot, cursors.c.place.not_in(kept)))
 
     @transaction
     def admitted(self, db: Connection, bot: str) -> set[str]:
@@ -142,3 +153,26 @@ class Inbox(Repository):
         if not db.execute(replies.update().where(replies.c.id == ledger.id).values(final=text)).rowcount:
             row = {"id": ledger.id, "bot": bot, "ledger": _LEDGER.dump(ledger), "final": text}
             db.execute(replies.insert(), row | {"created_at": time.time()})
+
+
+def _newest_cursors(bot: str) -> Select[Any]:
+    own = cursors.select().where(cursors.c.bot == bot)
+    return own.order_by(cursors.c.updated_at.desc()).limit(MOST_CURSORS)
+
+
+def _belong_to(db: Connection, bot: str, account: str) -> None:
+    """Another account's conversations are kept as `<bot>@<account>`, and come back if it does."""
+    former = db.scalar(select(bots.c.account).where(bots.c.name == bot))
+    if former is None:
+        db.execute(bots.insert(), {"name": bot, "account": account})
+    elif former != account:
+        lost = db.execute(inbox.delete().where(inbox.c.bot == bot, inbox.c.body.is_not(None))).rowcount
+        for table in (inbox, replies, cursors):
+            db.execute(table.delete().where(table.c.bot == bot))
+        for old, new in ((bot, f"{bot}@{former}"), (f"{bot}@{account}", bot)):
+            db.execute(conversations.update().where(conversations.c.bot == old).values(bot=new))
+        db.execute(bots.update().where(bots.c.name == bot).values(account=account))
+        log.warning(
+            "%s is now another account. Set aside the conversations of %s and %d unanswered messages.",
+            *(bot, former, lost),
+        )

@@ -26,6 +26,7 @@ def revisions() -> list[str]:
 
 def migrate(connection: Connection) -> None:
     if connection.dialect.name == "postgresql":
+        connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = '60s'")  # loading Alembic
         connection.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
     known, tables = revisions(), set(inspect(connection).get_table_names())
     if VERSION_TABLE not in tables:

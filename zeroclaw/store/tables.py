@@ -16,6 +16,14 @@ bots = Table(
     Column("account", Text, nullable=False),
 )
 
+# The daemon that runs each bot, where several share the database. An orderly stop removes the row.
+owners = Table(
+    "owners",
+    metadata,
+    Column("bot", Text, primary_key=True),
+    Column("daemon", Text, nullable=False),
+)
+
 # Users who were admitted with /bind.
 admissions = Table(
     "admissions",
@@ -38,6 +46,7 @@ inbox = Table(
     Column("received_at", Double, nullable=False),
     Index("inbox_identity", "bot", "key", unique=True),
     Index("inbox_turn", "turn"),
+    sqlite_autoincrement=True,
 )
 
 cursors = Table(

@@ -10,6 +10,7 @@ down_revision = None
 def upgrade() -> None:
     serial = BigInteger().with_variant(Integer, "sqlite")
     op.create_table("bots", Column("name", Text, primary_key=True), Column("account", Text, nullable=False))
+    op.create_table("owners", Column("bot", Text, primary_key=True), Column("daemon", Text, nullable=False))
     op.create_table(
         "admissions", Column("bot", Text, primary_key=True), Column("user_id", Text, primary_key=True)
     )
@@ -20,6 +21,7 @@ def upgrade() -> None:
         *(Column(name, Text) for name in ("body", "turn")),
         Column("attempts", Integer, nullable=False),
         Column("received_at", Double, nullable=False),
+        sqlite_autoincrement=True,
     )
     op.create_index("inbox_identity", "inbox", ["bot", "key"], unique=True)
     op.create_index("inbox_turn", "inbox", ["turn"])
