@@ -64,11 +64,13 @@ class Bot:
                 len(backlog.undelivered),
             )
 
-    def update(self, plan: BotPlan, agent: Agent) -> None:
+    def update(self, plan: BotPlan, agent: Agent, bound: set[str] | None = None) -> None:
         """Apply new settings. Whoever has lost admission, or their name's trust, is stopped at once."""
         turns = [c.turn for c in self.conversations.values() if c.turn]
         trusted = [turn for turn in turns if self._gate.knows(turn.question.sender)]
         self._gate.plan, self.services.agent = plan, agent
+        if bound is not None:
+            self._gate.bound = bound
         self.services.bot_slots.resize(agent.settings.config.channels.max_concurrent_per_channel)
         for turn in turns:
             if not (self._gate.knows if turn in trusted else self._gate.admits)(turn.question.sender):
@@ -83,7 +85,10 @@ class Bot:
             )
 
     async def refresh_admissions(self) -> None:
-        self._gate.bound = await self._inbox.admitted(self.name)
+        if await self._inbox.admitted(self.name) != self._gate.bound:
+            async with self._in_order:  # read again, in case a /bind was under way
+                bound = await self._inbox.admitted(self.name)
+                self.update(self._gate.plan, self.services.agent, bound)
 
     async def drain(self, grace_secs: float) -> None:
         """Start no more turns, and give live ones time to finish. The rest resume at the next start."""
