@@ -121,7 +121,7 @@ def _resume(known: _Progress | None, part: Prose) -> tuple[Sheet, Source] | None
 
 
 def _printable(text: str) -> str:
-    return _UNPRINTABLE.sub("\ufffd", text.replace("\r\n", "\n").replace("\r", "\n"))
+    return _UNPRINTABLE.sub("\ufffd", text.replace("\r\n", "\n").replace("\r", "\n").replace("\ufeff", ""))
 
 
 def _aside(lines: list[Line]) -> list[Line]:

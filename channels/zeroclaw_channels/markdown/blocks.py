@@ -10,7 +10,7 @@ import re
 from dataclasses import dataclass, replace
 
 from markdown_it import MarkdownIt
-from markdown_it.rules_block import StateBlock, paragraph, table
+from markdown_it.rules_block import StateBlock, fence, paragraph, table
 from markdown_it.token import Token
 
 from . import tables
@@ -34,7 +34,7 @@ def _too_deep(state: StateBlock, start: int, end: int, silent: bool) -> bool:
 def _table_rows(state: StateBlock, start: int, end: int, silent: bool) -> bool:
     """The table rule drops surplus cells, so it only finds the rows, which become one token."""
     known = len(state.tokens)
-    found = table(state, start, end, silent)
+    found = not fence(state, start, end, True) and table(state, start, end, silent)
     if found and not silent:
         del state.tokens[known:]
         token = state.push("table", "", 0)
@@ -82,7 +82,7 @@ def parse(source: Source, ending: Ending) -> Parsed:
 
 def is_lone_symbol(text: str) -> bool:
     """Whether a whole answer, such as `#` or `+`, would be taken for an empty block."""
-    return "\n" not in text.strip() and is_bare_marker(text.strip())
+    return len(text.split()) == 1 and is_bare_marker(text.strip())
 
 
 class _Reader:

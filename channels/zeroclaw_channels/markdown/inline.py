@@ -7,6 +7,7 @@ underscores of `__init__`, the backslashes of LaTeX and Windows paths, `<T>` and
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from itertools import groupby, takewhile
 
 from markdown_it import MarkdownIt
@@ -15,6 +16,9 @@ from markdown_it.token import Token
 
 from .heal import Ending, healing, without_last_marks
 from .lines import Span, Style
+
+LONGEST_PIECE = 4000
+"""Longer text is read in pieces, so that a model stuck in a loop cannot make each draft slower."""
 
 _SYMBOL = re.compile(
     r"""
@@ -72,7 +76,7 @@ def _emphasis(state: StateInline, silent: bool) -> bool:
     return True
 
 
-_PARSER = _Parser("zero").enable(
+_PARSER = _Parser("zero", {"maxNesting": 5}).enable(
     ["newline", "escape", "backticks", "strikethrough", "emphasis", "link", "image", "autolink"]
 )
 _PARSER.inline.ruler.before("escape", "symbol", _symbol)
@@ -84,20 +88,35 @@ def parse_inline(source: str, ending: Ending = "whole", style: Style = Style.PLA
     """The spans of each line of a paragraph."""
     if not _MARKUP.search(source):
         return [(Span(row.strip(), style),) for row in source.split("\n")]
-    source = without_last_marks(source, ending).strip()
-    tokens = _PARSER.parseInline(source, {"growing": ending != "whole"})[0].children or []
-    if ending == "hold":
-        tokens = list(takewhile(lambda token: token.type != "unclosed", tokens))
+    source, spans = without_last_marks(source, ending).strip(), list[Span]()
+    while len(source) > LONGEST_PIECE:
+        breaks = (source.rfind(end, LONGEST_PIECE // 2, LONGEST_PIECE) for end in ("\n", ". ", "。", " "))
+        cut = next((found + 1 for found in breaks if found > 0), LONGEST_PIECE)
+        spans += _settled_piece(source[:cut], style)
+        source = source[cut:]
+    spans += _piece(source, ending, style)
     lines: list[list[Span]] = [[]]
-    for span in _spans(tokens, style):
+    for span in spans:
         if span.text == "\n":
             lines.append([])
         elif span.text:
             lines[-1].append(span)
-    return [_merged(line) for line in lines]
+    return [merged(line) for line in lines]
 
 
-def _merged(spans: Sequence[Span]) -> tuple[Span, ...]:
+def _piece(source: str, ending: Ending, style: Style) -> list[Span]:
+    tokens = _PARSER.parseInline(source, {"growing": ending != "whole"})[0].children or []
+    if ending == "hold":
+        tokens = list(takewhile(lambda token: token.type != "unclosed", tokens))
+    return _spans(tokens, style)
+
+
+@lru_cache(maxsize=64)
+def _settled_piece(source: str, style: Style) -> tuple[Span, ...]:
+    return tuple(_piece(source, "whole", style))
+
+
+def merged(spans: Sequence[Span]) -> tuple[Span, ...]:
     runs = groupby(spans, lambda span: (span.style, span.url))
     return tuple(Span("".join(span.text for span in run), style, url) for (style, url), run in runs)
 

@@ -56,7 +56,11 @@ class Line:
 
     def between(self, start: int, end: int) -> Iterator[Span]:
         for span in self.spans:
-            if piece := span.text[max(start, 0) : max(end, 0)]:
+            if end <= 0:
+                return
+            if start <= 0 < len(span.text) <= end:
+                yield span
+            elif piece := span.text[max(start, 0) : end]:
                 yield Span(piece, span.style, span.url)
             start, end = start - len(span.text), end - len(span.text)
 

@@ -42,6 +42,7 @@ class Sheet:
 class Packer:
     def __init__(self, format_of: Callable[[int], Format], by_paragraph: bool) -> None:
         self._format_of, self._by_paragraph = format_of, by_paragraph
+        self._cuts: dict[int, tuple[object, int]] = {}  # by page
 
     def add(self, sheet: Sheet, lines: Iterable[Line]) -> Sheet:
         queue = deque(lines)
@@ -85,12 +86,21 @@ class Packer:
         return Sheet(sheet.sealed, (*sheet.lines, line), load) if max(load) <= form.room else None
 
     def _cut(self, sheet: Sheet, line: Line) -> int:
-        """How much of `line` ends this page: up to a word, else a character, and something if it is alone."""
-        text = line.text[: self._format_of(len(sheet.sealed)).dialect.capacity + 1]
-        start = line.head(len(text))
+        """How much of `line` ends this page. Remembered, as a growing line is cut again for each draft."""
+        index = len(sheet.sealed)
+        form = self._format_of(index)
+        start = line.head(form.dialect.capacity + 1)
+        question = form, sheet.lines, start
+        if index not in self._cuts or self._cuts[index][0] != question:
+            self._cuts[index] = question, self._find_cut(sheet, start)
+        return self._cuts[index][1]
+
+    def _find_cut(self, sheet: Sheet, line: Line) -> int:
+        """Up to a word, else up to a character, and something if the line is alone."""
+        text = line.text
 
         def overflows(length: int) -> bool:
-            return self._with(sheet, start.head(length)) is None
+            return self._with(sheet, line.head(length)) is None
 
         length = bisect.bisect_left(range(1, len(text)), True, key=overflows)
         word = _LAST_WORD.match(text, max(0, length - _LONGEST_WORD), length + 1)

@@ -4,7 +4,7 @@ import re
 from itertools import zip_longest
 
 from .heal import Ending
-from .inline import parse_inline
+from .inline import merged, parse_inline
 from .lines import Line, Span, Style
 
 MOST_COLUMNS_ON_A_LINE = 3
@@ -39,7 +39,7 @@ def row_lines(header: list[str], cells: list[str], ending: Ending) -> list[Line]
     for n, (label, value) in enumerate(zip_longest(labels, values)):
         style = Style.PLAIN if n else Style.BOLD
         name = (*_spans(label, "whole", style), Span(": ", style)) if label else ()
-        lines.append(Line((*name, *(value or ())), indent=2 if n else 0, marker="" if n else "-"))
+        lines.append(Line(merged((*name, *(value or ()))), indent=2 if n else 0, marker="" if n else "-"))
     return [line for line in lines if line.spans or line.marker]
 
 

@@ -1,0 +1,368 @@
+"""The writer on the virtual clock: each fault by example, then any schedule of them."""
+
+import asyncio
+import contextlib
+import random
+from itertools import pairwise
+
+import pytest
+from hypothesis import Phase, given, settings
+from hypothesis import strategies as st
+
+from tests.sims import clock
+from tests.sims.channel import FakeChannel, StatusChannel, now
+from zeroclaw_channels import Activity, Ledger, Notice, Place, Prose, Reply, Writer
+from zeroclaw_channels.discord.dialect import DiscordDialect
+from zeroclaw_channels.gestures import react
+from zeroclaw_channels.limits import Op, Rule
+from zeroclaw_channels.outcomes import BadMarkup, Fatal, TooLong, Unavailable, Uncertain, Wait
+from zeroclaw_channels.reply import Button
+from zeroclaw_config.schema.channels import RateLimit
+
+HERE = Place("chat")
+STREAMING = {Op.STREAM_START, Op.STREAM_APPEND, Op.STREAM_STOP}
+WRITES = frozenset({Op.SEND, Op.EDIT, Op.DELETE, Op.DRAFT, *STREAMING})
+RULES = {"chat": Rule("chat", WRITES, RateLimit(calls=1, burst=3))}
+LIMITS = [("chat", WRITES, 1, 1, 3)]
+
+
+def prose(count, tag="w"):
+    return "".join(f"{tag}{n:03d}" + ("\n\n" if n % 15 == 14 else " ") for n in range(count))
+
+
+def play(channel, *script, ledger=None, **how):
+    """Runs a writer through a script of texts to show, seconds to wait and things to do, then finishes."""
+
+    async def main():
+        writer = Writer(channel, ledger or Ledger("reply", HERE), **{"asker": "user", **how})
+        running, parts = asyncio.create_task(writer.run()), ()
+        for step in script:
+            if isinstance(step, str | tuple):
+                parts = (Prose(step),) if isinstance(step, str) else step
+                writer.show(Reply(parts))
+            elif callable(step):
+                step()
+            else:
+                await asyncio.sleep(step)
+        writer.show(Reply(parts, finished=True))
+        return await running
+
+    return clock.run(main())
+
+
+def streamed(text, seconds_per_word=0.2):
+    return [step for end in range(5, len(text) + 5, 5) for step in (seconds_per_word, text[:end])]
+
+
+def words(channel, chat="chat"):
+    return " ".join(channel.texts(chat)).split()
+
+
+def timeline(channel, ops=WRITES):
+    return [(round(call.at - 1000.03, 2), call.op.name) for call in channel.made(*ops)]
+
+
+def test_first_words_go_at_once_edits_keep_the_interval_and_the_last_does_not_wait():
+    waits = []
+    assert play(channel := FakeChannel(), "a", 0.2, "a b", 1, "a b c", 0.1, observe=waits.append)
+    assert timeline(channel) == [(0, "SEND"), (1, "EDIT"), (1.3, "EDIT")]
+    assert channel.texts("chat") == ["a b c"]
+    assert waits == pytest.approx([0.06, 0.86, 0.16])
+
+
+def test_the_interval_also_follows_an_edit_that_failed():
+    channel = FakeChannel(draft_update_interval_ms=3000)
+    channel.faults[Op.EDIT] = [Unavailable()]
+    play(channel, "a", 1, "a b", 6)
+    assert timeline(channel) == [(0, "SEND"), (3, "EDIT"), (6, "EDIT")]
+
+
+def test_a_draft_that_equals_the_final_text_is_left_alone():
+    play(channel := FakeChannel(), "a", 0.5)
+    assert timeline(channel) == [(0, "SEND")]
+
+
+def test_a_deleted_draft_is_missed_even_if_it_showed_the_final_text():
+    channel = FakeChannel()
+    play(channel, "a", 1, channel.chats["chat"].clear, 5)
+    assert channel.texts("chat") == ["a"]
+
+
+@pytest.mark.parametrize("deleted", [[-1], [0, -1], range(8)])
+def test_deleted_messages_are_replaced_in_order(deleted):
+    channel, text = FakeChannel(), prose(340)
+
+    def moderate():
+        chat = channel.chats["chat"]
+        for message_id in {list(chat)[n] for n in [*deleted, -1]}:
+            del chat[message_id]
+
+    assert play(channel, text[:-100], 3, moderate, text, 3)
+    assert words(channel) == text.split()
+
+
+def test_a_draft_that_is_deleted_again_and_again_gives_way_to_the_final_text():
+    channel, text = FakeChannel(), prose(30)
+    script = [step for words in streamed(text, 2) for step in (channel.chats["chat"].clear, words)]
+    assert play(channel, *script)
+    assert words(channel) == text.split()
+    assert len(channel.made(Op.SEND)) == 4
+
+
+def test_a_message_that_cannot_be_edited_is_replaced():
+    channel = FakeChannel()
+    channel.frozen.add("1")
+    channel.faults[Op.DELETE] = [Wait(3), Unavailable()]
+    play(channel, "a", 2, "a b")
+    assert channel.texts("chat") == ["a b"]
+
+
+def test_a_429_silences_the_chat_and_then_only_the_newest_text_is_written():
+    channel = FakeChannel()
+    channel.faults[Op.EDIT] = [Wait(30)]
+    play(channel, *streamed(prose(14), 1))
+    _, refused, final = channel.made(*WRITES)
+    assert not [call for call in channel.calls if refused.at < call.at < refused.at + 30]
+    assert final.page.text == prose(14).strip()
+
+
+def test_no_run_of_429s_loses_the_reply():
+    channel = FakeChannel()
+    channel.faults[Op.SEND] = [Wait(5)] * 200
+    assert play(channel, "a")
+    assert channel.texts("chat") == ["a"]
+
+
+@pytest.mark.parametrize(
+    ("faults", "cause"), [([Fatal("the bot was blocked")], "blocked"), ([Unavailable("502")] * 99, "502")]
+)
+def test_what_cannot_be_delivered_is_one_log_line(faults, cause, caplog):
+    channel = StatusChannel()
+    channel.faults[Op.SEND] = list(faults)
+    assert not play(channel, 1, "a", 1)
+    assert [cause in record.message for record in caplog.records] == [True]
+    assert not channel.typing
+
+
+@pytest.mark.parametrize("guard", ["nonce", "lookup"])
+@pytest.mark.parametrize("fault", ["lost", Uncertain()])
+@pytest.mark.parametrize("final", [(Prose("a b"),), ()])
+def test_a_guard_settles_a_doubtful_send(guard, fault, final):
+    channel = FakeChannel(guard=guard)
+    channel.faults[Op.SEND] = [fault]
+    play(channel, "a", 0.1, final)
+    assert channel.texts("chat") == [part.text for part in final]
+
+
+def test_without_a_guard_a_doubtful_send_is_repeated_but_never_multiplies():
+    channel = FakeChannel()
+    channel.faults[Op.SEND] = ["lost"] * 99
+    play(channel, *streamed(prose(10), 1))
+    assert channel.texts("chat") == ["w000", "w000", prose(10).strip()]
+    channel = FakeChannel()
+    channel.faults[Op.SEND] = ["lost"] * 2
+    play(channel, prose(50))
+    first, again, later = channel.texts("chat")
+    assert first == again and f"{first} {later}".split() == prose(50).split()
+
+
+def test_only_refused_markup_falls_back_to_plain_text():
+    for fault, shown in (BadMarkup(), "a"), (Unavailable(), "**a**"), (Wait(1), "**a**"):
+        channel = FakeChannel(DiscordDialect())
+        channel.faults[Op.SEND] = [fault]
+        play(channel, "**a**")
+        assert channel.texts("chat") == [shown]
+
+
+def test_a_page_that_is_too_long_is_split():
+    channel = FakeChannel()
+    channel.faults[Op.SEND] = [TooLong()]
+    play(channel, prose(35))
+    assert len(channel.texts("chat")) == 2 and words(channel) == prose(35).split()
+
+
+def test_a_moved_chat_gets_the_whole_reply():
+    channel = FakeChannel()
+    play(channel, "a", 2, lambda: channel.moved.update(chat="new"), "a b")
+    assert channel.texts("new") == ["a b"]
+
+
+def test_a_replaced_attempt_reuses_the_first_message_and_removes_the_others():
+    play(channel := FakeChannel(), prose(100), 2, (), 2, "again")
+    assert list(channel.chats["chat"]) == ["1"] and channel.texts("chat") == ["again"]
+
+
+def test_nothing_empty_is_written():
+    play(channel := FakeChannel(), " ", 1, "\n```", 1, "\n```\n\n```")
+    assert [call.page.text for call in channel.made(*WRITES)] == ["(The reply has no visible text.)"]
+
+
+def test_buttons_do_not_outlast_their_reply():
+    async def main():
+        writer = Writer(channel, Ledger("prompt", HERE))
+        running = asyncio.create_task(writer.run())
+        writer.show(Reply((Notice("Run it?"),), buttons=(Button("Approve", "a"),)))
+        await asyncio.sleep(1)
+        writer.show(Reply((Notice("Run it?"),), finished=True))
+        await running
+
+    channel = FakeChannel(stream_mode="off")
+    clock.run(main())
+    assert [len(call.page.buttons) for call in channel.calls] == [1, 0]
+
+
+def test_off_sends_once_and_types_until_then():
+    play(channel := FakeChannel(stream_mode="off"), *streamed(prose(10), 1))
+    assert [op for _, op in timeline(channel, set(Op))] == ["TYPING"] * 3 + ["SEND"]
+
+
+def test_multi_message_sends_paragraphs_apart_and_types_only_before_more():
+    channel = FakeChannel(stream_mode="multi_message", multi_message_delay_ms=2000)
+    play(channel, "a\n\nb\n\nc", 3, "a\n\nb\n\nc d", 1, "a\n\nb\n\nc d\n\n", 9)
+    assert channel.texts("chat") == ["a", "b", "c d"]
+    assert timeline(channel, set(Op))[-4:] == [(0, "SEND"), (2, "SEND"), (3, "TYPING"), (4, "SEND")]
+
+
+def test_slow_typing_does_not_delay_first_words_and_is_still_cleared():
+    channel = StatusChannel()
+    channel.faults[Op.TYPING] = [5.0, Wait(2), Unavailable()]
+    play(channel, 0.1, "a", 1)
+    assert timeline(channel) == [(0.1, "SEND")]
+    assert len(channel.made(Op.TYPING)) == 4 and not channel.typing
+
+
+def test_a_429_on_a_reaction_holds_back_only_reactions():
+    async def main():
+        made = [await react(channel, HERE, "question", "seen")]
+        writer = Writer(channel, Ledger("reply", HERE))
+        writer.show(Reply((Prose("a"),), finished=True))
+        await writer.run()
+        return [*made, await react(channel, HERE, "question", "done")]
+
+    channel = FakeChannel(rules=RULES)
+    channel.faults[Op.REACT] = [Wait(20)]
+    assert clock.run(main()) == [False, True]
+    assert timeline(channel, set(Op)) == [(0, "REACT"), (0.06, "SEND"), (20.06, "REACT")]
+
+
+@pytest.mark.parametrize("interval", [1000, 60_000])
+def test_a_native_draft_stays_up_through_a_long_tool_call_and_a_rollover(interval):
+    channel, drafts = FakeChannel(native="draft", draft_update_interval_ms=interval), []
+    watch = [5, lambda: drafts.append(channel.draft("chat"))] * 20
+    tool = Activity("1", "shell")
+    play(channel, prose(38), *watch, (Prose(prose(38)), tool), *watch)
+    assert all(drafts) and drafts[-1].text == "🔧 shell"
+    assert words(channel) == [*prose(38).split(), "🔧", "shell"] and not channel.drafts
+    assert not channel.made(Op.TYPING, Op.EDIT)
+
+
+def test_a_native_draft_is_drawn_again_after_the_model_starts_over():
+    channel, drafts = FakeChannel(native="draft"), []
+    play(channel, "a", 1, (), 60, "a", 1, lambda: drafts.append(channel.draft("chat").text))
+    assert drafts == ["a"]
+
+
+@pytest.mark.parametrize(("native", "op"), [("draft", Op.DRAFT), ("stream", Op.STREAM_APPEND)])
+def test_a_refused_native_draft_falls_back_to_edits(native, op):
+    channel = FakeChannel(native=native)
+    channel.faults[op] = [Fatal("not offered")]
+    assert play(channel, *streamed(prose(14), 1))
+    assert channel.texts("chat") == [prose(14).strip()] and len(channel.made(Op.EDIT)) > 5
+
+
+class Trial:
+    """One reply under random faults, with replaced attempts, a moderator and crashes."""
+
+    def __init__(self, rng, guard, mode, native):
+        self.rng, self.stored, self.crashes = rng, Ledger("reply", HERE), []
+        self.interval = rng.choice([0, 1000, 2500])
+        self.channel = StatusChannel(
+            guard=guard,
+            native=native,
+            rules=RULES,
+            limits=LIMITS,
+            stream_mode=mode,
+            draft_update_interval_ms=self.interval,
+        )
+        self.exact = guard != "none" or rng.random() < 0.7  # or else Telegram's doubt may arise
+        for op in sorted(WRITES, key=str):
+            faults = [Wait(rng.choice([0, 1, 30])), Unavailable(), rng.uniform(0.1, 5), *[None] * 6]
+            if guard != "none" or not self.exact or op not in (Op.SEND, Op.STREAM_START):
+                faults += ["lost", Uncertain()]
+            self.channel.faults[op] = rng.choices(faults, k=12)
+        refusal = rng.choice([BadMarkup(), TooLong(), None])
+        self.channel.faults[rng.choice([Op.SEND, Op.EDIT])].insert(rng.randrange(6), refusal)
+        self.channel.faults[Op.TYPING] = rng.choices([None, 3.0, "lost", Wait(2)], k=2)
+
+    async def record(self, ledger):
+        await asyncio.sleep(0.01)
+        self.stored = ledger
+
+    def start(self, resumed):
+        self.writer = Writer(self.channel, self.stored, record=self.record, resumed=resumed, asker="user")
+        self.running = asyncio.create_task(self.writer.run())
+
+    async def stream(self, text):
+        end = 0
+        while end < len(text):
+            await asyncio.sleep(self.rng.choice([0.01, 0.05, 0.3, 2, 6]))
+            end += self.rng.randint(1, 60)
+            self.writer.show(Reply((Prose(text[:end]),)))
+
+    async def disturb(self):
+        channel, kind = self.channel, self.rng.choice(["retry", "crash", "delete", "freeze", "move"])
+        if kind == "crash" and (channel.DUPLICATE_GUARD != "none" or not self.exact):
+            self.running.cancel()
+            with contextlib.suppress(asyncio.CancelledError):
+                await self.running
+            self.crashes.append(now())
+            await asyncio.sleep(3)
+            self.start(resumed=True)
+        elif kind == "move":
+            channel.moved["chat"] = "new"
+        elif channel.settings.streaming == "partial":
+            if kind == "delete":
+                channel.chats["chat"].clear()
+            elif kind == "freeze":
+                channel.frozen.update(channel.chats["chat"])
+                channel.faults[Op.DELETE][:] = [Wait(1)]
+        self.writer.show(Reply())
+
+    async def run(self, text):
+        self.start(resumed=False)
+        for attempt in "xy"[: self.rng.randint(0, 2)]:
+            await self.stream(prose(self.rng.randint(1, 100), attempt))
+            await asyncio.sleep(self.rng.choice([0, 0.04, 0.065, 1]))
+            await self.disturb()
+        await self.stream(text)
+        self.finished_at = now()
+        self.writer.show(Reply((Prose(text),), finished=True))
+        return await self.running
+
+
+@pytest.mark.parametrize(
+    ("mode", "native"),
+    [("partial", None), ("partial", "draft"), ("partial", "stream"), ("multi_message", None), ("off", None)],
+)
+@pytest.mark.parametrize("guard", ["none", "nonce", "lookup"])
+@settings(max_examples=8, phases=[Phase.generate])
+@given(st.integers(0, 2**32))
+def test_under_any_faults_the_chat_ends_up_equal_to_the_reply(guard, mode, native, seed):
+    rng = random.Random(seed)
+    trial, text = Trial(rng, guard, mode, native), prose(rng.randint(1, 120))
+    channel = trial.channel
+    assert clock.run(trial.run(text))
+    chat = trial.stored.place.chat
+    if trial.exact:
+        assert words(channel, chat) == text.split()
+        assert [e.message_id for e in trial.stored.entries if e.message_id] == list(channel.chats[chat])
+    assert chat not in channel.typing
+    assert not channel.limited
+    calls = [call for call in channel.made(*WRITES) if call.chat == chat]
+    for one, following in pairwise(calls):
+        if isinstance(one.outcome, Wait) and not any(one.at <= at < one.at + 0.04 for at in trial.crashes):
+            assert following.at >= one.at + one.outcome.seconds
+    edits = [call for call in calls if call.op is Op.EDIT and call.at < trial.finished_at]
+    for one, following in pairwise(edits):
+        if one.message_id == following.message_id and mode == "partial" and not trial.crashes:
+            assert following.at - one.at >= trial.interval / 1000 - 0.5  # a slow call arrives late
