@@ -626,7 +626,23 @@ async def test_no_other_reply_is_taken_for_a_lost_stream(sim, bot):
     assert await channel.find(THREAD, "other") is None
     await sim.stop_button("C1", THREAD.thread)  # so it never gets its metadata
     await turn.finish("one two")
-    assert await (await bot(native_drafts=True)).find(THREAD, "other") is None
+    restarted = await bot(native_drafts=True)
+    sim.faults.append(Fault("down", "start"))
+    turn = Turn(sim, restarted, Ledger("next", THREAD))
+    await turn.grow("three ", until="three")
+    await turn.finish("three four")
+    assert sim.texts("C1") == ["one two", "three four"]
+
+
+async def test_a_lost_stream_is_found_even_if_it_has_expired_since(sim, bot):
+    channel = await bot(native_drafts=True)
+    sim.faults += [Fault("lost", "start"), Fault("down", "replies", times=10**6)]
+    turn = Turn(sim, channel)
+    await turn.grow("**one** ", until="one")
+    sim.streams.clear()
+    sim.faults.clear()
+    await turn.finish("**one** two")
+    assert sim.texts("C1") == ["one two"]
 
 
 async def test_closing_stops_open_streams(sim, bot):

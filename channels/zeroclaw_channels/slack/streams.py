@@ -7,6 +7,8 @@ stream when it can. When it cannot, the writer goes on by edits, and the first o
 import asyncio
 import contextlib
 import logging
+import math
+import re
 import time
 from collections.abc import Callable, Sequence
 
@@ -22,7 +24,7 @@ from .api import Api, Json, field
 from .chunks import Piece, difference, pieces
 from .content import metadata
 from .errors import NOT_OFFERED
-from .inbound import Message
+from .inbound import Message, as_quote
 from .limits import Pace
 from .upkeep import Recent
 
@@ -45,7 +47,7 @@ class Streams:
         self._starts = Pace(start_rate)
         self.offered = True
         self._open: Recent[tuple[str, str], bool] = Recent(MOST_REMEMBERED)  # by chat and ts
-        self._unanswered: Recent[str, float] = Recent(MOST_REMEMBERED)  # when each nonce's start was sent
+        self._unanswered: Recent[str, tuple[float, str]] = Recent(MOST_REMEMBERED)  # a start's time and text
 
     def draft(self, place: Place, nonce: str, asker: str) -> NativeDraft | None:
         """None when starts are used up: first words do better in a post than in that queue."""
@@ -56,7 +58,7 @@ class Streams:
 
     async def start(self, place: Place, nonce: str, asker: str, chunks: list[Json]) -> str | None:
         """The new message's ts, or None if this app may not stream."""
-        self._unanswered[nonce] = time.time()
+        self._unanswered[nonce] = (time.time(), "".join(chunk.get("text", "") for chunk in chunks))
         answer = await self._api.call(
             "chat.startStream",
             place,
@@ -103,16 +105,17 @@ class Streams:
         """Which of the bot's messages, oldest first, is a stream for `nonce` whose start went unanswered.
 
         A stream takes metadata only when it is stopped, so that would be the newest message with none.
-        It is believed if it dates from that start, or, after a crash, if it proves to be open still:
-        a thread has one reply at a time.
+        To take the wrong one would overwrite an answer, so it must prove to be open still (a thread has one
+        reply at a time), or have both the date and the words of that start.
         """
-        bare = [m.ts for m in own if not m.metadata and not m.files and (place.chat, m.ts) not in self._open]
+        bare = [m for m in own if not m.metadata and not m.files and (place.chat, m.ts) not in self._open]
         if not bare:
             return None
-        if float(bare[-1]) > self._unanswered.get(nonce, float("inf")) - CLOCK_SKEW_SECS:
-            await self.stop(place, bare[-1], nonce)
-            return bare[-1]
-        return bare[-1] if await self.stop(place, bare[-1], nonce) else None
+        newest = bare[-1]
+        sent_at, text = self._unanswered.get(nonce, (math.inf, ""))
+        same_words = _words(text) == _words(as_quote(newest, {}).text)
+        matches = same_words and float(newest.ts) > sent_at - CLOCK_SKEW_SECS
+        return newest.ts if await self.stop(place, newest.ts, nonce) or matches else None
 
     async def stop_all(self) -> None:
         with contextlib.suppress(TimeoutError, ChannelError):
@@ -125,7 +128,7 @@ class Stream(NativeDraft):
     def __init__(self, streams: Streams, place: Place, nonce: str, asker: str) -> None:
         self._streams, self._place, self._nonce, self._asker = streams, place, nonce, asker
         self._now = asyncio.get_running_loop().time
-        self._ends_at = float("inf")
+        self._ends_at = math.inf
         self._sent: list[Piece] = []
 
     def next_op(self, page: Page, last: bool) -> Op | None:
@@ -161,3 +164,8 @@ class Stream(NativeDraft):
 
 def _streams_well(page: Page) -> bool:
     return bool(page.lines) and not page.plain and not page.buttons
+
+
+def _words(text: str) -> list[str]:
+    """Slack rewrites the marks."""
+    return re.findall(r"[^\W_]+", text)
