@@ -26,7 +26,7 @@ class _Formatter(logging.Formatter):
 
     def format(self, record: logging.LogRecord) -> str:
         at, turn = datetime.fromtimestamp(record.created, UTC), turn_id.get()
-        message = self._redact(record.getMessage())
+        message = self._redact(_message(record))
         trace = self._redact(self.formatException(record.exc_info)) if record.exc_info else None
         if self._as_json:
             fields = {"time": at.isoformat(timespec="milliseconds"), "level": record.levelname.lower()}
@@ -38,6 +38,13 @@ class _Formatter(logging.Formatter):
         )
         head = f"{at:%Y-%m-%d %H:%M:%S} {record.levelname:<7} {f'[{turn}] ' if turn else ''}"
         return head + "\n    ".join(lines).rstrip()
+
+
+def _message(record: logging.LogRecord) -> str:
+    try:
+        return record.getMessage()
+    except Exception as error:  # noqa: BLE001 (logging's own report would print the arguments unmasked)
+        return f"{record.msg} (its arguments could not be shown: {type(error).__name__})"
 
 
 def configure(config: LoggingConfig, redact: Redactor) -> None:
