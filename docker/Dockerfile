@@ -1,0 +1,20 @@
+# From the repository's root: docker build -f docker/Dockerfile -t zeroclaw .
+FROM python:3.11-slim AS build
+COPY . /src
+RUN python -m venv --without-pip /opt/zeroclaw
+RUN python -m pip --python /opt/zeroclaw/bin/python install --no-cache-dir --no-compile --constraint /src/constraints.txt '/src[postgres]'
+# The daemon's user cannot write bytecode here, so without this every start would compile the SDKs anew.
+RUN python -m compileall -q -j 0 --invalidation-mode unchecked-hash /opt/zeroclaw/lib
+
+FROM python:3.11-slim
+# The base image leaves out the standard library's bytecode too.
+RUN python -m compileall -q -j 0 -x '/(site-packages|tests?|idlelib|tkinter|turtledemo|lib2to3)/' /usr/local/lib/python3.11
+RUN useradd --uid 10001 --user-group --no-create-home --home-dir /data zeroclaw && install -d -m 700 -o zeroclaw -g zeroclaw /data
+COPY --from=build /opt/zeroclaw /opt/zeroclaw
+ENV PATH=/opt/zeroclaw/bin:$PATH ZEROCLAW_CONFIG_DIR=/data
+USER 10001:10001
+WORKDIR /data
+VOLUME /data
+HEALTHCHECK --interval=30s --timeout=15s --start-period=60s CMD ["zeroclaw", "status"]
+ENTRYPOINT ["zeroclaw"]
+CMD ["daemon"]
