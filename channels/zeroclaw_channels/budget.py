@@ -47,6 +47,7 @@ class Budget:
         self._meters = Meters(rules or {})
         self._queue: list[Ticket] = []  # by `due`; at most a few tickets for each live reply
         self._timer: asyncio.TimerHandle | None = None
+        self._wake_at = math.inf
         self.refusals: Counter[Op] = Counter()
 
     @property
@@ -82,7 +83,7 @@ class Budget:
     def _enqueue(self, ticket: Ticket) -> None:
         ticket.meters = tuple(self._meters.of(ticket.op, ticket.place).values())
         bisect.insort(self._queue, ticket, key=lambda queued: queued.due)
-        if self._timer is None or self._ready_at(ticket) < self._timer.when():
+        if self._ready_at(ticket) < self._wake_at:
             self._dispatch()
 
     def _ready_at(self, ticket: Ticket) -> float:
@@ -114,7 +115,7 @@ class Budget:
                     ready_at = shared_at
                 wake_at = min(wake_at, ready_at)
                 waiting.append(ticket)
-        self._queue = waiting
+        self._queue, self._wake_at = waiting, wake_at
         if self._timer is not None:
             self._timer.cancel()
         self._timer = loop.call_at(wake_at, self._dispatch) if waiting else None

@@ -185,6 +185,13 @@ def test_a_long_code_block_is_split_between_lines():
     assert [row for page in shown for row in page[1:-1]] == rows
 
 
+@pytest.mark.parametrize(("end", "finished"), [("** c", True), ("", False)])
+def test_bold_reaches_over_several_messages(end, finished):
+    shown = pages(f"a **{'word ' * 2000}b{end}", DISCORD, finished)
+    assert all(re.fullmatch(r"(a )?\*\*[\w ]+\*\*( c)?", page.text) for page in shown)
+    assert sum(page.text.count("word") for page in shown) == 2000
+
+
 def test_more_than_100_entities_go_on_in_another_message():
     assert [len(page.entities) for page in pages("**a** b " * 250, TELEGRAM)] == [100, 100, 50]
 

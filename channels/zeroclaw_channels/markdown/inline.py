@@ -88,13 +88,8 @@ def parse_inline(source: str, ending: Ending = "whole", style: Style = Style.PLA
     """The spans of each line of a paragraph."""
     if not _MARKUP.search(source):
         return [(Span(row.strip(), style),) for row in source.split("\n")]
-    source, spans = without_last_marks(source, ending).strip(), list[Span]()
-    while len(source) > LONGEST_PIECE:
-        breaks = (source.rfind(end, LONGEST_PIECE // 2, LONGEST_PIECE) for end in ("\n", ". ", "。", " "))
-        cut = next((found + 1 for found in breaks if found > 0), LONGEST_PIECE)
-        spans += _settled_piece(source[:cut], style)
-        source = source[cut:]
-    spans += _piece(source, ending, style)
+    *pieces, last = _pieces(without_last_marks(source, ending).strip(), ending)
+    spans = [span for piece in pieces for span in _settled_piece(piece, style)] + _piece(last, ending, style)
     lines: list[list[Span]] = [[]]
     for span in spans:
         if span.text == "\n":
@@ -104,11 +99,35 @@ def parse_inline(source: str, ending: Ending = "whole", style: Style = Style.PLA
     return [merged(line) for line in lines]
 
 
+def _pieces(source: str, ending: Ending) -> Iterator[str]:
+    while len(source) > LONGEST_PIECE:
+        breaks = (source.rfind(end, LONGEST_PIECE // 2, LONGEST_PIECE) for end in ("\n", ". ", "。", " "))
+        cut = next((found + 1 for found in breaks if found > 0), LONGEST_PIECE)
+        piece, source = source[:cut], source[cut:]
+        # Emphasis that goes on, or may, is closed here and opened again in the next piece.
+        marks = _open_marks(piece)
+        closed_later = re.search(rf"\S{re.escape(marks[::-1])}(?![A-Za-z0-9])", source)
+        if marks and (closed_later or ending != "whole"):
+            words = piece.rstrip()
+            piece, source = (
+                words + marks[::-1] + piece[len(words) :],
+                re.sub(r"\S", marks + r"\g<0>", source, count=1),
+            )
+        yield piece
+    yield source
+
+
 def _piece(source: str, ending: Ending, style: Style) -> list[Span]:
     tokens = _PARSER.parseInline(source, {"growing": ending != "whole"})[0].children or []
     if ending == "hold":
         tokens = list(takewhile(lambda token: token.type != "unclosed", tokens))
     return _spans(tokens, style)
+
+
+@lru_cache(maxsize=64)
+def _open_marks(source: str) -> str:
+    tokens = _PARSER.parseInline(source, {"growing": True})[0].children or []
+    return "".join(token.content for token in tokens if token.type == "unclosed")[: len("***~~")]
 
 
 @lru_cache(maxsize=64)
