@@ -1,0 +1,1 @@
+"""Long, seeded runs of a real daemon against the simulators: `python -m tests.soak --help`."""

@@ -1,0 +1,36 @@
+import argparse
+import json
+import shutil
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import uvloop
+
+from . import growth, kills
+
+
+def main():
+    parser = argparse.ArgumentParser("python -m tests.soak", description="Soak a real daemon, on loopback.")
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--kills", type=int, default=50, help="0 skips this run")
+    parser.add_argument("--turns", type=int, default=10_000, help="0 skips this run")
+    parser.add_argument("--conversations", type=int, default=2_000)
+    asked = parser.parse_args()
+    home, failed = Path(tempfile.mkdtemp(prefix="zeroclaw-soak-")), False
+    runs = {"kills": (kills, asked.kills), "growth": (growth, asked.turns, asked.conversations)}
+    print(f"The daemon's files are in {home}. They are kept if a run fails.", flush=True)
+    for name, (module, *sizes) in runs.items():
+        if all(sizes):
+            began = time.monotonic()
+            figures, problems = uvloop.run(module.run(home / name, asked.seed, *sizes))
+            figures |= {"seed": asked.seed, "seconds": round(time.monotonic() - began)}
+            print(name, "FAILED" if problems else "passed", json.dumps(figures), *problems, sep="\n  ")
+            failed |= bool(problems)
+    if not failed:
+        shutil.rmtree(home)
+    return failed
+
+
+sys.exit(main())

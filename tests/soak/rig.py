@@ -1,0 +1,150 @@
+"""One daemon process with a bot on each platform, and questions whose every word can be accounted for."""
+
+import asyncio
+import contextlib
+import os
+import re
+import sys
+from collections import Counter
+from dataclasses import dataclass, field
+
+import tomli_w
+
+from tests.sims.model import Answer, ModelSim
+from tests.sims.platform import ALICE, PlatformSim
+from tests.sims.server import eventually
+from tests.sims.stage import PLATFORMS, simulator
+
+SET_ASIDE = "set it aside"
+WORD = re.compile(r"q\d+w\d+")
+
+
+@dataclass
+class Room:
+    """A conversation."""
+
+    sim: PlatformSim
+    chat: str
+    user: int
+    questions: list = field(default_factory=list)
+
+    def shows(self, question):
+        return question.words[-1] in WORD.findall(self.sim.text(self.chat))
+
+
+@dataclass
+class Question:
+    name: str
+    words: list
+    uses_tool: bool = False
+    words_per_sec: float | None = None
+    mishap: Answer | None = None
+    """What the model does first, once."""
+
+
+class Rig:
+    def __init__(self, home, sims, model):
+        self.home, self.sims, self.model = home, sims, model
+        self.workspace, self.log = home / "workspace", home / "daemon.log"
+        self.workspace.mkdir(parents=True)
+        self.rooms, self.questions, self.process = [], {}, None
+        model.respond = self._respond
+
+    def open_rooms(self, count, threads=True):
+        """Direct chats, and one group in four, over all platforms. In Slack's, each question opens a thread."""
+        for n in range(count):
+            sim, user = self.sims[n % len(self.sims)], 1000 + n
+            group = n % 4 == 3 and (threads or sim.platform != "slack")
+            self.rooms.append(Room(sim, sim.group(), ALICE) if group else Room(sim, sim.dm(user), user))
+
+    async def ask(self, room, length, **how):
+        name = f"q{len(self.questions)}"
+        question = self.questions[name] = Question(name, [f"{name}w{n}" for n in range(length)], **how)
+        room.questions.append(question)
+        await room.sim.say(room.chat, f"ask {name}", user=room.user)
+        return question
+
+    async def launch(self):
+        (self.home / "config.toml").write_text(tomli_w.dumps(self._config()))
+        for sim in self.sims:
+            sim.connected.clear()
+        env = {name: os.environ[name] for name in ("PATH", "PYTHONPATH") if name in os.environ}
+        env |= {"HOME": str(self.home), "ZEROCLAW_CONFIG_DIR": str(self.home)}
+        with self.log.open("ab") as log:
+            self.process = await asyncio.create_subprocess_exec(
+                sys.executable, "-m", "zeroclaw", "daemon", env=env, stdout=log, stderr=log
+            )
+
+    async def connected(self):
+        def settled():
+            assert self.process.returncode is None, self.log.read_text()[-2000:]
+            return all(sim.connected.is_set() for sim in self.sims)
+
+        await eventually(settled, "every bot to connect", 180)
+
+    async def kill(self):
+        if self.process and self.process.returncode is None:
+            self.process.kill()
+            await self.process.wait()
+
+    def tool_runs(self):
+        """How often each question's tool has run: each run leaves a file."""
+        return Counter(path.name.partition(".")[0] for path in self.workspace.glob("q*.*"))
+
+    def tracebacks(self):
+        return self.log.read_text().count("Traceback")
+
+    def _respond(self, seen):
+        self.model.requests.clear()
+        messages = seen.body["messages"]
+        latest = max(n for n, message in enumerate(messages) if message["role"] == "user")
+        question = self.questions[re.findall(r"ask (q\d+)", str(messages[latest]["content"]))[-1]]
+        if mishap := question.mishap:
+            question.mishap = None
+            return mishap
+        if question.uses_tool and messages[-1]["role"] != "tool":
+            return Answer(calls=[("shell", {"command": f"mktemp {question.name}.XXXXXX && sleep 0.3"})])
+        return Answer(" ".join(question.words), words_per_sec=question.words_per_sec)
+
+    def _config(self):
+        family, provider = self.model.provider()
+        bots = {}
+        for sim in self.sims:
+            users = sorted({sim.user_id(room.user) for room in self.rooms if room.sim is sim})
+            bots[sim.platform] = {
+                "main": sim.table() | {"allowed_users": users, "draft_update_interval_ms": 200}
+            }
+        return {
+            "providers": {"models": {family: {"main": provider}}},
+            "channels": bots,
+            "agents": {"default": {"workspace": {"path": str(self.workspace)}}},
+            "risk_profiles": {
+                "default": {"auto_approve": ["shell"], "allowed_commands": ["mktemp", "sleep"]}
+            },
+            "reliability": {"provider_backoff_ms": 50, "channel_initial_backoff_secs": 0.2},
+            "gateway": {"port": 0},
+        }
+
+
+@contextlib.asynccontextmanager
+async def rigged(home, latency, speed):
+    async with contextlib.AsyncExitStack() as stack:
+        sims = [
+            await stack.enter_async_context(simulator(p, latency=latency, speed=speed)) for p in PLATFORMS
+        ]
+        rig = Rig(home, sims, await stack.enter_async_context(ModelSim()))
+        stack.push_async_callback(rig.kill)
+        yield rig
+
+
+def audit(room):
+    """The room's questions that lack words, and the messages that repeat words of a later one."""
+    seen, copies, kept = set(), [], []
+    for message in reversed(room.sim.chats[room.chat]):
+        words = WORD.findall(message.text)
+        if seen.intersection(words) or len(set(words)) < len(words):
+            copies.append(message)
+        else:
+            seen.update(words)
+            kept = words + kept
+    return [q for q in room.questions if [w for w in kept if w.startswith(f"{q.name}w")] != q.words], copies
