@@ -46,7 +46,7 @@ class Events:
         self._first_ts: Recent[tuple[str, str, str], str] = Recent(RECENT_POSTS)
         # With `authorize` given, SLACK_CLIENT_ID in the environment cannot put Bolt into its OAuth mode.
         self._app = app = AsyncApp(
-            name="zeroclaw",
+            name=sdk_log.name,  # Bolt reconfigures the logger of this name
             logger=sdk_log,
             client=AsyncWebClient(base_url=api.base_url, session=api.session, retry_handlers=[]),
             authorize=_authorize,
