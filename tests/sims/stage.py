@@ -47,6 +47,10 @@ class Stage:
         self.log = home / "daemon.log"
         self.daemon = self.process = self._running = None
 
+    @property
+    def bot(self):
+        return self.daemon.fleet.runners[f"{self.platform.platform}.main"].bot
+
     def save(self):
         (self.home / "config.toml").write_text(tomli_w.dumps(self.config))
 

@@ -91,9 +91,10 @@ async def compact(history: History, cut: int, window: int, ask: Callable[[str, s
     longest = max(len(summary) + len(unread), QUOTED_CHARS)
     while unread:
         earlier = f"<summary-so-far>\n{summary}\n</summary-so-far>\n" if summary else ""
+        end = piece if len(unread) <= piece else unread.rfind(" ", piece // 2, piece) + 1 or piece
         try:
-            summary = await ask(INSTRUCTIONS, f"{earlier}<transcript>\n{unread[:piece]}\n</transcript>")
-            unread = unread[piece:]
+            summary = await ask(INSTRUCTIONS, f"{earlier}<transcript>\n{unread[:end]}\n</transcript>")
+            unread = unread[end:]
         except ProviderError as error:
             piece = min(piece, len(unread)) // 2
             if error.failure.kind != "too_long" or piece < SMALLEST_PIECE_CHARS:

@@ -26,7 +26,7 @@ from .events import AgentEvent, Compacting, Emit, MessageEnd, MessageStart, Mess
 from .history import History
 from .loop import TurnEnded, run_loop
 from .persona import system_prompt
-from .retry import Attempts, Model, explain
+from .retry import Attempts, explain
 from .rules import Watch
 
 log = logging.getLogger(__name__)
@@ -95,8 +95,6 @@ class Session:
 
     async def ask_model(self) -> None:
         history, runtime = self._history, self._agent.plan.runtime
-        if runtime.max_tokens_per_day and history.tokens_today >= runtime.max_tokens_per_day:
-            raise TurnEnded("This bot has used up its tokens for today. The budget renews at midnight UTC.")
         cut = compaction.due_cut(history, self._window, runtime.max_history_messages)
         if cut is not None and self._may_compact:
             await self.compact(cut)
@@ -150,9 +148,12 @@ class Session:
     async def _with_retries(
         self, request: Request, read: Callable[[MessageStream], Awaitable[AssistantMessage]]
     ) -> AssistantMessage:
+        budget = self._agent.plan.runtime.max_tokens_per_day
+        if budget and self._history.tokens_today >= budget:
+            raise TurnEnded("This bot has used up its tokens for today. The budget renews at midnight UTC.")
         attempts = Attempts(self._models, self._agent.settings.config.reliability)
         while True:
-            model: Model = attempts.model
+            model = attempts.model
             async with MessageStream(model.provider, replace(request, model=model.id)) as stream:
                 message = await read(stream)
             self._charge(message, request)

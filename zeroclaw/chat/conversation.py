@@ -33,10 +33,6 @@ class Conversation:
     def __len__(self) -> int:
         return len(self._waiting)
 
-    @property
-    def answering(self) -> bool:
-        return self.turn is not None and not self.turn.over
-
     def occupy(self, delivery: Coroutine[Any, Any, None]) -> None:
         """Deliver a reply that the last run left, ahead of any turn."""
         task = self._services.tasks.spawn(delivery)
@@ -53,7 +49,7 @@ class Conversation:
         sender, turn = item.message.sender, self.turn
         if command and command.name in ("stop", "new") and self.stop(sender) and command.name == "stop":
             self._services.tasks.spawn(self._services.store.inbox.discard([item]))
-        elif command and command.name not in ("new", *_NEED_A_TURN) and self.answering:
+        elif command and command.name not in ("new", *_NEED_A_TURN) and turn:
             self._services.tasks.spawn(self._answer(item, command))
         elif len(self._waiting) + len(turn.steering if turn else ()) >= MOST_WAITING:
             full = f"⚠️ {MOST_WAITING} messages are waiting here, so this one was dropped. Send it later."
@@ -83,7 +79,7 @@ class Conversation:
     def _cuts_in(self, item: Item, turn: Turn, mode: str) -> bool:
         # Only the asker's own words: anybody else would borrow the asker's trust.
         own = item.message.sender.id == turn.question.sender.id
-        running = self.answering and not self._gathering
+        running = not (turn.over or self._gathering)
         return own and running and self._services.channel.settings.busy_mode == mode
 
     def _advance(self) -> None:

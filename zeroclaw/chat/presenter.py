@@ -86,7 +86,9 @@ class Presenter:
                 text = ""
                 yield part
         if text.strip():
-            yield Prose(self._redact(text))
+            # Text before a call is complete, and the blank line says so even if no line for the call follows.
+            closed = isinstance(message.content[-1], ToolCall)
+            yield Prose(self._redact(text) + ("\n\n" if closed else ""))
 
     def _part(self, block: object, results: dict[str, ToolResult]) -> Part | None:
         if isinstance(block, Thinking) and self._settings.show_reasoning == "folded" and block.text.strip():

@@ -1,0 +1,75 @@
+import re
+
+from tests.sims.platform import ALICE, BOB, MALLORY
+from tests.sims.server import eventually
+from zeroclaw.chat.gate import MOST_KEYS, Gate, Pairing, Recent
+from zeroclaw_channels import Sender
+from zeroclaw_config.plan import BotPlan
+
+
+def gate(admitted, ignored=()):
+    return Gate(BotPlan("telegram.main", None, "default", frozenset(admitted), frozenset(ignored)))
+
+
+def test_users_are_known_by_id_or_username_and_never_by_display_name():
+    assert gate({"7"}).knows(Sender("7"))
+    assert gate({"ada"}).knows(Sender("7", username="Ada"))
+    assert not gate({"ada"}).admits(Sender("7", name="ada"))
+    assert gate({"*"}).admits(Sender("7")) and not gate({"*"}).knows(Sender("7"))
+    assert not gate({"*", "7"}, ignored={"7"}).admits(Sender("7"))
+
+
+def test_recent_counts_within_its_window_for_a_bounded_number_of_keys():
+    recent = Recent(60)
+    assert [recent.allow("a", 2, now) for now in (0, 1, 59, 60)] == [True, True, False, True]
+    for key in range(MOST_KEYS):
+        recent.allow(key, 1, 60)
+    assert recent.count("a", 60) == 0
+
+
+def test_wrong_guesses_lock_the_code_for_longer_each_time():
+    pairing = Pairing()
+    for now in (0, 300):
+        assert not any(pairing.guess("wröng", now) for _ in range(5))
+    assert not pairing.guess(pairing.code, 899)
+    assert pairing.guess(pairing.code, 900)
+
+
+async def test_a_stranger_costs_nothing_and_the_log_says_how_to_admit_them(everywhere, capsys):
+    stage, theirs = everywhere, everywhere.platform.dm(MALLORY)
+    await stage.start()
+    await stage.say("let me in", theirs, user=MALLORY, files=[("a.txt", "text/plain", b"hi")])
+    await stage.ask("hello", "ok")
+    log = []
+    advice = f'add "{stage.platform.user_id(MALLORY)}" to allowed_users'
+    await eventually(lambda: log.append(capsys.readouterr().err) or advice in "".join(log))
+    assert len(stage.model.requests) == 1
+    assert not any(call.chat == theirs for call in stage.platform.calls)
+
+
+async def test_the_owner_binds_once_and_stays_in_without_a_change_to_the_config(everywhere, capsys):
+    stage, bobs = everywhere, everywhere.platform.dm(BOB)
+    stage.channel["allowed_users"] = []
+    await stage.start()
+    config = (stage.home / "config.toml").read_text()
+    code = re.search(r"bind (\d{6})", capsys.readouterr().err)[1]
+    await stage.ask("!bind guess", "not the code", bobs, user=BOB)
+    await stage.ask(f"!bind {code}", "You are in", user=ALICE)
+    await stage.say(f"!bind {code}", bobs, user=BOB)
+    await stage.say("me too", bobs, user=BOB)
+    assert (stage.home / "config.toml").read_text() == config
+
+    await stage.stop()
+    await stage.start()
+    await stage.ask("hello", "ok")
+    assert len(stage.model.requests) == 1
+
+
+async def test_an_open_bot_limits_each_users_messages_and_says_so_once(stage):
+    stage.channel |= {"allowed_users": ["*"], "messages_per_minute": 2}
+    await stage.start()
+    for n in range(5):
+        await stage.say(f"message {n}")
+    await stage.ask("hello", "ok", stage.platform.dm(BOB), user=BOB)
+    assert len(stage.model.requests) == 3
+    assert stage.platform.text(stage.chat).count("2 messages a minute") == 1

@@ -1,0 +1,101 @@
+import asyncio
+
+import pytest
+
+from tests.sims.model import Answer
+from tests.sims.platform import ALICE, BOB, MALLORY
+from tests.sims.server import eventually
+from zeroclaw.chat.approvals import describe
+from zeroclaw_channels import Press, Sender
+
+
+def writes(name):
+    return Answer(calls=[("file_write", {"path": name, "content": "**hello**"})])
+
+
+async def asked(stage, chat=None):
+    return await eventually(lambda: stage.platform.buttons(chat or stage.chat), "the buttons")
+
+
+async def test_only_a_user_admitted_by_name_approves(everywhere):
+    stage, group = everywhere, everywhere.platform.group()
+    stage.channel["allowed_users"].append("*")
+    stage.model.will(writes("note.txt"), Answer("Written"))
+    await stage.start()
+    await stage.say("write", group, mention=True)
+    assert await asked(stage, group) == ["Approve", "Always", "Deny"]
+    assert "path: note.txt\ncontent: **hello**" in stage.platform.text(group)
+
+    await stage.platform.press(group, "Approve", user=MALLORY)
+    await asyncio.sleep(0.1)
+    assert not (stage.workspace / "note.txt").exists()
+    await stage.platform.press(group, "Approve", user=BOB)
+    await stage.sees("Written", group)
+    await stage.rests()
+
+    assert (stage.workspace / "note.txt").read_text() == "**hello**"
+    assert not stage.platform.buttons(group)
+
+
+@pytest.mark.parametrize("answer", ["Deny", "silence", "/stop"])
+async def test_anything_but_approval_runs_nothing_and_removes_the_buttons(stage, answer):
+    stage.channel["approval_timeout_secs"] = 0.3 if answer == "silence" else 60
+    stage.model.will(writes("note.txt"), Answer("Never mind"))
+    await stage.start()
+    await stage.say("write")
+    if answer != "silence":
+        await asked(stage)
+        await (stage.say(answer) if answer == "/stop" else stage.platform.press(stage.chat, answer))
+    await stage.sees("Stopped" if answer == "/stop" else "Never mind")
+    await stage.rests()
+    assert not (stage.workspace / "note.txt").exists()
+    assert not stage.platform.buttons(stage.chat)
+
+
+async def test_a_press_counts_once_and_for_its_own_call(stage):
+    stage.model.will(writes("one"), writes("two"))
+    await stage.start()
+    await stage.say("write")
+    await asked(stage)
+    press = Press(
+        Sender(stage.platform.user_id(ALICE)), stage.platform.chats[stage.chat][-1].buttons["Approve"]
+    )
+    assert [stage.bot.press(press), stage.bot.press(press)] == [None, "This question is closed."]
+    await stage.sees("path: two")
+    assert stage.bot.press(press) == "This question is closed."
+    assert [path.name for path in stage.workspace.iterdir()] == ["one"]
+
+
+async def test_always_covers_one_user_and_conversation_until_new(stage):
+    group = stage.platform.group()
+    stage.model.will(
+        writes("a"), Answer("One"), writes("b"), Answer("Two"), writes("c"), Answer("Three"), writes("d")
+    )
+    await stage.start()
+    await stage.say("write", group)
+    await asked(stage, group)
+    await stage.platform.press(group, "Always")
+    await stage.sees("One", group)
+    await stage.ask("again", "Two", group)
+
+    await stage.say("me too", group, user=BOB)
+    await stage.sees("path: c", group)
+    await stage.platform.press(group, "Deny")
+    await stage.sees("Three", group)
+    await stage.ask("/new", "new conversation", group)
+    await stage.say("once more", group)
+    await stage.sees("path: d", group)
+    assert sorted(path.name for path in stage.workspace.iterdir()) == ["a", "b"]
+
+
+async def test_always_is_not_offered_for_a_tool_that_always_asks(stage):
+    stage.risk["always_ask"] = ["file_write"]
+    stage.model.will(writes("a"))
+    await stage.start()
+    await stage.say("write")
+    assert await asked(stage) == ["Approve", "Deny"]
+
+
+def test_nothing_in_the_arguments_can_hide():
+    shown = describe({"command": "ls\u202e\r\npath: safe", "flags": ["é"]})
+    assert shown == 'command: ls\\u202e\\r\n  path: safe\nflags: ["é"]'

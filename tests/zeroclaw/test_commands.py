@@ -1,0 +1,92 @@
+import pytest
+
+from tests.sims.model import Answer
+from tests.sims.platform import MALLORY
+from zeroclaw.chat.commands import COMMANDS, Command, parse
+
+
+@pytest.mark.parametrize(
+    ("text", "command"),
+    [
+        ("/new", Command("new")),
+        (" !STOP ", Command("stop")),
+        ("/clear", Command("new")),
+        ("!model vendor/big-1", Command("model", "vendor/big-1")),
+        ("/stop now", Command("stop", "now")),
+        ("!new idea: a bot", None),
+        ("/usr/bin is where?", None),
+        ("/help/me", None),
+        ("please /stop", None),
+    ],
+)
+def test_what_is_a_command(text, command):
+    assert parse(text) == command
+
+
+async def test_help_lists_every_command_and_new_forgets(everywhere):
+    stage = everywhere
+    stage.model.will(Answer("One"), Answer("Two"))
+    await stage.start()
+    await stage.ask("remember the llama", "One")
+    await stage.ask("!help", "List the commands")
+    await stage.ask("!new", "Started a new conversation")
+    await stage.ask("hello", "Two")
+    assert all(f"{name}: " in stage.platform.text(stage.chat) for name in COMMANDS)
+    assert "llama" not in stage.model.requests[1].text
+
+
+async def test_commands_are_not_delayed_by_a_turn_and_new_ends_it(stage):
+    stage.model.will(Answer("On and on ", ending="silent"), Answer("Afresh"))
+    await stage.start()
+    await stage.say("talk")
+    await stage.sees("On and on")
+    await stage.say("/usage")
+    await stage.sees("This conversation:")
+    await stage.ask("/new", "Started a new conversation")
+    await stage.ask("hello", "Afresh")
+    assert "On and on" not in stage.model.requests[1].text
+
+
+async def test_retry_asks_the_same_question_without_the_old_answer(stage):
+    stage.model.will(Answer("Poor"), Answer("Better"), Answer("Best"))
+    await stage.start()
+    await stage.ask("/retry", "nothing to retry")
+    await stage.ask("question", "Poor")
+    await stage.ask("/retry", "Better")
+    await stage.ask("/retry", "Best")
+    assert stage.model.requests[0].body == stage.model.requests[1].body == stage.model.requests[2].body
+
+
+async def test_the_model_and_its_thinking_can_be_changed_and_reset(stage):
+    stage.runtime["thinking"] = {"default_level": "low"}
+    stage.model.will(Answer("One"), Answer("Two"))
+    await stage.start()
+    await stage.ask("/model", "Model: sim")
+    await stage.say("/model bigger")
+    await stage.say("/thinking high")
+    await stage.ask("a", "One")
+    await stage.say("/model reset")
+    await stage.say("/thinking reset")
+    await stage.ask("b", "Two")
+    chosen = [(seen.body["model"], seen.body["reasoning_effort"]) for seen in stage.model.requests]
+    assert chosen == [("bigger", "high"), ("sim", "low")]
+
+
+async def test_only_a_user_admitted_by_name_changes_the_model(stage):
+    stage.channel["allowed_users"], theirs = ["*"], stage.platform.dm(MALLORY)
+    await stage.start()
+    await stage.ask("/model dearest", "admitted by name", theirs, user=MALLORY)
+    await stage.ask("hello", "ok", theirs, user=MALLORY)
+    assert stage.model.requests[0].body["model"] == "sim"
+
+
+async def test_usage_is_counted_and_the_daily_budget_holds_across_a_restart(stage):
+    stage.runtime["max_tokens_per_day"] = 1000
+    stage.model.will(Answer("Dear", input_tokens=1200))
+    await stage.start()
+    await stage.ask("a", "Dear")
+    await stage.stop()
+    await stage.start()
+    await stage.ask("/usage", "1,200 tokens in")
+    await stage.ask("b", "used up its tokens for today")
+    assert len(stage.model.requests) == 1

@@ -1,0 +1,136 @@
+import base64
+import io
+
+import pytest
+from aiohttp import web
+from pypdf import PdfWriter
+from pypdf.generic import DecodedStreamObject, DictionaryObject, NameObject
+
+from tests.sims.model import Answer
+from tests.sims.server import Server
+from tests.sims.stage import staged
+from zeroclaw.chat.media import MOST_CHARS, Unusable, read_document
+
+PNG = b"\x89PNG\r\n\x1a\n" + bytes(40)
+PHOTO = ("cat.png", "image/png", PNG)
+VOICE = ("note.ogg", "audio/ogg", b"OggS" + bytes(40))
+
+
+def pdf(text):
+    def names(**entries):
+        return DictionaryObject({NameObject(f"/{key}"): value for key, value in entries.items()})
+
+    writer, content, file = PdfWriter(), DecodedStreamObject(), io.BytesIO()
+    page = writer.add_blank_page(200, 200)
+    font = names(Type=NameObject("/Font"), Subtype=NameObject("/Type1"), BaseFont=NameObject("/Helvetica"))
+    page[NameObject("/Resources")] = names(Font=names(F=font))
+    content.set_data(f"BT /F 12 Tf 10 10 Td ({text}) Tj ET".encode())
+    page.replace_contents(content)
+    writer.write(file)
+    return file.getvalue()
+
+
+async def test_text_reads_the_same_however_it_was_saved_and_is_cut_at_a_limit():
+    assert await read_document("\ufeffé\r\nb".encode(), "a.txt") == ("é\nb", False)
+    assert await read_document(b"x" * (MOST_CHARS + 1), "a.txt") == ("x" * MOST_CHARS, True)
+
+
+@pytest.mark.parametrize(
+    ("content", "name", "why"),
+    [
+        (b"PK\x03\x04\0\0", "a.zip", "neither a PDF nor"),
+        (b"<html>Sign in</html>", "a.pdf", "neither a PDF nor"),
+        (b"%PDF-1.7 and then rubbish", "a.pdf", "damaged"),
+        (b" \n", "a.txt", "no text"),
+    ],
+)
+async def test_what_cannot_be_read_is_explained(content, name, why):
+    with pytest.raises(Unusable, match=why):
+        await read_document(content, name)
+
+
+async def test_a_photo_and_two_files_of_one_name_make_one_turn(everywhere):
+    stage = everywhere
+    await stage.start()
+    files = [PHOTO, ("a.txt", "text/plain", b"first text"), ("a.txt", "text/plain", b"second text")]
+    await stage.ask("look", "ok", files=files)
+    [seen] = stage.model.requests
+    assert f"data:image/png;base64,{base64.b64encode(PNG).decode()}" in seen.text
+    assert all(words in seen.text for words in ("look", "first text", "second text"))
+
+
+async def test_a_pdf_is_read(stage):
+    await stage.start()
+    await stage.ask("", "ok", files=[("a.pdf", "application/pdf", pdf("Quarterly figures"))])
+    assert "Quarterly figures" in stage.model.requests[0].text
+
+
+async def test_a_voice_note_is_transcribed(everywhere):
+    heard = {}
+
+    async def transcribe(request):
+        form = await request.post()
+        heard.update(form, file=form["file"].file.read(), key=request.headers["Authorization"])
+        return web.json_response({"text": "buy more tea"})
+
+    service = Server()
+    service.app.router.add_post("/", transcribe)
+    async with service:
+        options = {"api_key": "k", "model": "m", "language": "en", "initial_prompt": "Tea."}
+        everywhere.config["transcription"] = {"enabled": True, "api_url": service.url + "/"} | options
+        await everywhere.start()
+        await everywhere.ask("", "ok", files=[VOICE])
+    assert "buy more tea" in everywhere.model.requests[0].text
+    assert heard == {"file": VOICE[2], "key": "Bearer k", "model": "m", "language": "en", "prompt": "Tea."}
+
+
+async def test_what_cannot_be_used_is_explained_and_spoils_nothing(stage):
+    stage.provider["vision"] = False
+    await stage.start()
+    await stage.ask("", "transcription is not set up", files=[VOICE])
+    assert not stage.model.requests
+    await stage.ask("and this?", "this model cannot see images", files=[PHOTO])
+    assert "and this?" in stage.model.requests[0].text
+    assert "data:image" not in stage.model.requests[0].text
+
+
+async def test_an_image_that_the_model_refuses_is_left_out_from_then_on(stage):
+    stage.model.respond = lambda seen: (
+        Answer(status=400, error="bad image") if "data:image" in seen.text else Answer("Hm")
+    )
+    await stage.start()
+    await stage.ask("look", "could not read the images", files=[PHOTO])
+    stage.model.will(Answer("Later"))
+    await stage.ask("anyway", "Later")
+    assert ["data:image" in seen.text for seen in stage.model.requests] == [True, False, False]
+
+
+async def test_rapid_messages_make_one_turn(stage):
+    stage.config["channels"]["debounce_ms"] = 400
+    await stage.start()
+    await stage.say("one")
+    await stage.say("two")
+    await stage.ask("three", "ok")
+    assert [seen.body["messages"][-1]["content"] for seen in stage.model.requests] == ["one\ntwo\nthree"]
+
+
+@pytest.mark.parametrize("platform", ["telegram", "discord"])
+async def test_a_quoted_message_is_context(tmp_path, platform):
+    async with staged(tmp_path, platform) as stage:
+        stage.channel["mention_only"], group = True, stage.platform.group()
+        await stage.start()
+        quoted = await stage.say("the launch is on Friday", group)
+        await stage.ask("is that right?", "ok", group, mention=True, reply_to=quoted)
+        assert "the launch is on Friday" in stage.model.requests[0].text
+
+
+async def test_a_thread_that_the_bot_is_called_into_is_context_until_new(tmp_path):
+    async with staged(tmp_path, "slack") as stage:
+        stage.channel["mention_only"], group = True, stage.platform.group()
+        stage.model.will(Answer("One"), Answer("Two"))
+        await stage.start()
+        thread = await stage.say("the build is red", group)
+        await stage.ask("why?", "One", group, thread=thread, mention=True)
+        await stage.ask("!new", "new conversation", group, thread=thread)
+        await stage.ask("hello", "Two", group, thread=thread)
+        assert ["the build is red" in seen.text for seen in stage.model.requests] == [True, False]

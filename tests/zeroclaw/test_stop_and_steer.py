@@ -1,0 +1,167 @@
+import asyncio
+
+import psutil
+import pytest
+
+from tests.sims.model import Answer
+from tests.sims.platform import BOB, MALLORY
+from tests.sims.server import eventually
+from tests.sims.stage import staged
+from zeroclaw.chat.conversation import MOST_WAITING
+
+
+def endless(text="Once upon a time "):
+    return Answer(text, ending="silent")
+
+
+def said(seen):
+    return [(m["role"], m.get("content")) for m in seen.body["messages"][1:]]
+
+
+async def test_stop_hangs_up_keeps_the_text_and_the_chat_goes_on(everywhere):
+    stage = everywhere
+    stage.model.will(endless(), Answer("Next"))
+    await stage.start()
+    await stage.say("story")
+    await stage.sees("Once upon a time")
+    await stage.say("and then this")
+    await stage.ask("!stop", "Next")
+    await eventually(lambda: stage.model.requests[0].dropped, "the request to be closed")
+
+    assert stage.platform.texts(stage.chat) == ["Once upon a time\n\n⏹ Stopped.", "Next"]
+    assert [text.strip() for _, text in said(stage.model.requests[1])] == [
+        "story",
+        "Once upon a time",
+        "and then this",
+    ]
+
+
+@pytest.mark.parametrize("platform", ["telegram", "slack"])
+async def test_the_platforms_stop_button_stops_a_native_draft(tmp_path, platform):
+    async with staged(tmp_path, platform) as stage:
+        stage.channel["native_drafts"] = True
+        chat = stage.platform.group() if platform == "slack" else stage.chat
+        stage.model.will(endless())
+        await stage.start()
+        question = await stage.say("story", chat, mention=platform == "slack")
+        await eventually(lambda: any(call.op in ("draft", "start") for call in stage.platform.calls))
+        await stage.platform.stop_button(chat, question if platform == "slack" else None)
+        await stage.sees("Stopped", chat)
+        await stage.rests()
+        assert stage.platform.texts(chat) == ["Once upon a time\n\n⏹ Stopped."]
+
+
+async def test_slacks_cancel_reaction_stops_the_turn(tmp_path):
+    async with staged(tmp_path, "slack") as stage:
+        stage.channel["cancel_reaction"] = "x"
+        stage.model.will(endless())
+        await stage.start()
+        await stage.say("story")
+        await stage.sees("Once upon a time")
+        await eventually(
+            lambda: any(
+                c.turn.involves(stage.platform.chats[stage.chat][0].id)
+                for c in stage.bot.conversations.values()
+            )
+        )
+        await stage.platform.react(stage.chat, stage.platform.chats[stage.chat][0].id, "x")
+        await stage.sees("Stopped")
+
+
+async def test_somebody_let_in_by_the_wildcard_cannot_stop_another(stage):
+    stage.channel["allowed_users"].append("*")
+    group = stage.platform.group()
+    stage.model.will(endless())
+    await stage.start()
+    await stage.say("story", group)
+    await stage.sees("Once", group)
+    await stage.say("/stop", group, user=MALLORY)
+    await stage.sees("Nothing is running that you can stop", group)
+    await stage.ask("/stop", "Stopped", group, user=BOB)
+
+
+def slow_tools(stage):
+    (stage.workspace / "a.txt").write_text("read in time")
+    stage.risk |= {"level": "full", "allowed_commands": ["sleep", "cat"]}
+    write = ("file_write", {"path": "late", "content": ""})
+    return Answer(calls=[("file_read", {"path": "a.txt"}), ("shell", {"command": "sleep 77 | cat"}), write])
+
+
+def sleepers():
+    return [
+        p for p in psutil.Process().children(recursive=True) if p.name() == "sleep" and p.status() != "zombie"
+    ]
+
+
+async def test_stop_ends_a_commands_processes_and_starts_no_further_tool(stage):
+    stage.model.will(slow_tools(stage), Answer("Next"))
+    await stage.start()
+    await stage.say("work")
+    [sleeper] = await eventually(sleepers)
+    await stage.ask("/stop", "Stopped")
+    await eventually(lambda: not sleeper.is_running(), "the command to end")
+    await stage.ask("hello", "Next")
+    assert not (stage.workspace / "late").exists()
+    assert [role for role, _ in said(stage.model.requests[1])] == ["user", "assistant", *["tool"] * 3, "user"]
+
+
+async def test_steering_cancels_unfinished_tools_and_joins_the_turn(stage):
+    stage.channel["busy_mode"] = "steer"
+    stage.model.will(slow_tools(stage), Answer("Changed course"))
+    await stage.start()
+    await stage.say("work")
+    await eventually(sleepers)
+    await stage.ask("do the other thing", "Changed course")
+
+    read, slept, written, steering = (text for _, text in said(stage.model.requests[1])[2:])
+    assert "read in time" in read
+    assert "Cancelled while running" in slept
+    assert "Not run" in written
+    assert steering == "do the other thing"
+    assert len(stage.platform.texts(stage.chat)) == 1
+
+
+async def test_steering_lets_the_stream_finish(stage):
+    stage.channel["busy_mode"], end = "steer", asyncio.Event()
+    stage.model.will(Answer("First part.", gate=end), Answer("Second part."))
+    await stage.start()
+    await stage.say("one")
+    await stage.sees("First part.")
+    await stage.say("two")
+    await eventually(lambda: any(c.turn.steering for c in stage.bot.conversations.values()))
+    end.set()
+    await stage.sees("Second part.")
+    assert stage.platform.texts(stage.chat) == ["First part.\n\nSecond part."]
+
+
+@pytest.mark.parametrize("setting", [{"busy_mode": "interrupt"}, {"interrupt_on_new_message": True}])
+async def test_a_new_message_can_interrupt(stage, setting):
+    stage.channel |= setting
+    stage.model.will(endless(), Answer("The new one"))
+    await stage.start()
+    await stage.say("story")
+    await stage.sees("Once upon a time")
+    await stage.ask("no, wait", "The new one")
+    assert stage.platform.texts(stage.chat) == ["Once upon a time\n\n⏹ Stopped.", "The new one"]
+
+
+async def test_messages_wait_their_turn_in_order(everywhere):
+    stage, end = everywhere, asyncio.Event()
+    stage.model.will(Answer("first", gate=end))
+    stage.model.respond = lambda seen: Answer("re " + said(seen)[-1][1])
+    await stage.start()
+    for text in ("a", "b", "c"):
+        await stage.say(text)
+    await stage.sees("first")
+    end.set()
+    await stage.sees("re c")
+    assert stage.platform.texts(stage.chat) == ["first", "re b", "re c"]
+
+
+async def test_a_full_queue_says_so(stage):
+    stage.model.will(endless())
+    await stage.start()
+    for n in range(MOST_WAITING + 2):
+        await stage.say(f"message {n}")
+    await stage.sees("this one was dropped")
+    assert [len(conversation) for conversation in stage.bot.conversations.values()] == [MOST_WAITING]

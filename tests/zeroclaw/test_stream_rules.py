@@ -1,0 +1,61 @@
+import asyncio
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.sims.model import Answer
+from zeroclaw.agent.rules import Watch
+from zeroclaw_config.schema.agents import StreamRule
+from zeroclaw_providers import AssistantMessage, Text, Thinking, ToolCall
+
+RULE = {"name": "no-llamas", "pattern": r"(?i)\bllama\b", "reminder": "Speak of alpacas only."}
+
+
+def inspect(*blocks, pattern=RULE["pattern"], stop_reason=None):
+    watch = Watch([StreamRule(pattern=pattern, reminder="")])
+    return watch.inspect(AssistantMessage(blocks, stop_reason=stop_reason))
+
+
+def test_a_match_that_more_text_could_undo_is_not_certain():
+    assert not inspect(Text("a llama")).certain
+    assert inspect(Text("a llama"), stop_reason="stop").certain
+    assert inspect(Text("a llama"), pattern="llama").certain
+    assert inspect(Text("a llamas")) is None
+
+
+def test_arguments_are_read_decoded_and_reasoning_is_not_read():
+    assert inspect(ToolCall("1", "file_write", '{"content": "one\\nllama two')).certain
+    assert inspect(Thinking("a llama here")) is None
+
+
+@given(st.lists(st.sampled_from(["lla", "ma", " ", "x" * 3000, "\n"]), max_size=20))
+def test_any_chunking_finds_a_match_as_soon_as_it_is_there(chunks):
+    watch, text = Watch([StreamRule(pattern="llama", reminder="")]), ""
+    for chunk in chunks:
+        text += chunk
+        assert bool(watch.inspect(AssistantMessage((Text(text),)))) == ("llama" in text)
+
+
+async def test_a_match_restarts_the_reply_and_never_reaches_the_chat(everywhere):
+    stage = everywhere
+    stage.config["stream_rules"] = [RULE]
+    stage.model.will(
+        Answer("My favourite is the llama of course", words_per_sec=30, gate=asyncio.Event()),
+        Answer("Alpacas."),
+    )
+    await stage.start()
+    await stage.ask("animal?", "Alpacas.")
+
+    assert stage.platform.texts(stage.chat) == ["Alpacas."]
+    assert not any("llama" in call.text for call in stage.platform.calls)
+    assert "Speak of alpacas only." in stage.model.requests[1].text
+    assert "favourite" not in stage.model.requests[1].text
+
+
+async def test_a_call_that_matches_does_not_run_and_repeats_are_bounded(stage):
+    stage.config["stream_rules"], stage.risk["level"] = [RULE], "full"
+    stage.model.respond = lambda _: Answer(calls=[("file_write", {"path": "a", "content": "llama"})])
+    await stage.start()
+    await stage.ask("write", "its reply is withheld")
+    assert len(stage.model.requests) == 4
+    assert not (stage.workspace / "a").exists()
