@@ -12,7 +12,8 @@ install: .venv/installed
 	@touch $@
 
 run: install
-	$(BIN)/zeroclaw run
+	@$(BIN)/python -m zeroclaw.local || $(BIN)/pip install --quiet --constraint constraints.txt --editable '.[local]'
+	@$(BIN)/zeroclaw run
 
 test: install
 	$(BIN)/pytest -q -n auto --maxprocesses 4

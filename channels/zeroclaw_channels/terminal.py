@@ -4,8 +4,11 @@ import asyncio
 import itertools
 import operator
 import re
+import termios
 import threading
 import uuid
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TextIO
 
@@ -13,16 +16,51 @@ from zeroclaw_config.schema.channels import ChannelConfig
 
 from .channel import Channel
 from .inbound import Attachment, Inbound, Listener, Place, Press, Sender
-from .markdown.dialect import Dialect, Page, PlainDialect
+from .markdown.dialect import Dialect, Page, PlainDialect, separator, unstyled
+from .markdown.lines import Line, Span, Style, blocks
 from .outcomes import Fatal
 
 OPERATOR = Sender("operator", "you")
-PAGE_CHARS = 20_000
+PAGE_CHARS = 1_000_000
+"""More than any reply, since a terminal has no messages to split one into."""
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_MARKS = {Style.BOLD: "**", Style.STRIKE: "~~", Style.ITALIC: "*", Style.CODE: "`"}
+_FENCE = "```"
 
 
 class _TerminalDialect(PlainDialect):
+    """Markdown as people write it, with nothing escaped.
+
+    Code at the end of a page is left open, since it may grow. The channel closes it with its line.
+    """
+
     append_only = True
+
+    def spell(self, lines: Sequence[Line]) -> Page:
+        text, in_code = "", False
+        for block in blocks(lines):
+            first = block[0]
+            text += (f"\n{_FENCE}" if in_code else "") + separator(first)
+            if in_code := first.code is not None:
+                text += "\n".join((f"{_FENCE}{first.code}", *(line.text for line in block)))
+            else:
+                text += _prose(first)
+        return Page(text.lstrip("\n").rstrip(), plain=True, lines=tuple(lines))
+
+
+def _prose(line: Line) -> str:
+    openers = (">" * line.quoted, " " * (line.indent - 1), line.marker, "#" * line.heading)
+    return "".join(f"{opener} " for opener in openers if opener) + _marked(line.spans, list(_MARKS))
+
+
+def _marked(spans: Sequence[Span], styles: Sequence[Style]) -> str:
+    if not styles:
+        return "".join(map(unstyled, spans))
+    style, *inner = styles
+    return "".join(
+        _MARKS[style] * has + _marked(list(run), inner) + _MARKS[style] * has
+        for has, run in itertools.groupby(spans, lambda span: style in span.style)
+    )
 
 
 class TerminalChannel(Channel[ChannelConfig]):
@@ -31,15 +69,18 @@ class TerminalChannel(Channel[ChannelConfig]):
     ) -> None:
         super().__init__(name, settings)
         self.place, self._keyboard, self._screen = place, keyboard, screen
+        self.closed = False
+        """Nobody reads the output any more, as after `| head`."""
         self._ids = itertools.count()
         self._printed: dict[str, str] = {}  # this turn's messages
         self._cursor_in: str | None = None  # the message whose line is unfinished
+        self._line_end = ""  # what finishes that line
         self._line: asyncio.Future[str] | None = None
         self._listener: Listener | None = None
-        self._question: asyncio.Task[None] | None = None
+        self._questions: dict[str, asyncio.Task[None]] = {}
 
     async def login(self) -> str:
-        return uuid.uuid4().hex  # a new reader each time, who is owed nothing from the last
+        return OPERATOR.id
 
     async def listen(self, listener: Listener) -> None:
         self._listener = listener
@@ -47,75 +88,96 @@ class TerminalChannel(Channel[ChannelConfig]):
     async def say(self, text: str) -> None:
         """Deliver `text` as the operator's message."""
         self._printed.clear()
+        text = text.encode(errors="replace").decode()
         if self._listener:
             await self._listener.receive([Inbound(uuid.uuid4().hex, self.place, OPERATOR, text)])
 
     async def read_line(self, prompt: str) -> str:
         """The next line typed, or nothing at the end of input. Safe to cancel."""
-        self.end_line()
+        self._end_line()
         if self._keyboard.isatty():
-            print(prompt, end="", file=self._screen, flush=True)
+            self._write(prompt)
+            self._line_end = "\n"
         if self._line is None:
-            loop = asyncio.get_running_loop()
-            line = self._line = loop.create_future()
+            self._line = asyncio.get_running_loop().create_future()
             # A thread of its own, because the loop's executor would keep the process from exiting.
-            threading.Thread(
-                target=lambda: loop.call_soon_threadsafe(line.set_result, self._keyboard.readline()),
-                daemon=True,
-            ).start()
+            threading.Thread(target=self._read, args=[self._line], daemon=True).start()
         text, self._line = await asyncio.shield(self._line), None
+        if text:
+            self._line_end = ""  # the terminal has echoed it
         return text
 
-    def end_line(self) -> None:
-        if self._cursor_in is not None:
-            self._cursor_in = None
-            print(file=self._screen, flush=True)
+    def _read(self, line: asyncio.Future[str]) -> None:
+        text = ""
+        with suppress(OSError):  # the terminal was closed
+            text = self._keyboard.readline()
+        with suppress(RuntimeError):  # the chat has ended meanwhile
+            line.get_loop().call_soon_threadsafe(line.set_result, text)
 
     async def download(self, attachment: Attachment, max_bytes: int) -> bytes:
         raise Fatal("the terminal has no attachments")
 
     async def aclose(self) -> None:
-        self.end_line()
+        self._end_line()
 
     def dialect(self, place: Place) -> Dialect:
         return _TerminalDialect(PAGE_CHARS)
 
     async def send(self, place: Place, page: Page, nonce: str) -> str:
         message_id = str(next(self._ids))
-        self._print(message_id, page.text)
+        self._print(message_id, page)
         if page.buttons:
-            self._question = asyncio.create_task(self._ask(message_id, page))
+            self._questions[message_id] = asyncio.create_task(self._ask(page))
         return message_id
 
     async def edit(self, place: Place, message_id: str, page: Page) -> None:
-        if self._question and self._printed.get(message_id) is None:
-            self._question.cancel()
-            self._print(message_id, page.text.partition("\n")[0])
-        else:
-            self._print(message_id, page.text)
+        if question := self._questions.pop(message_id, None):  # of a closed one, only the outcome is news
+            question.cancel()
+            self._printed.pop(message_id, None)
+            self._end_line()
+            page = Page(page.text.partition("\n")[0])
+        self._print(message_id, page)
 
     async def delete(self, place: Place, message_id: str) -> None:
         self._printed.pop(message_id, None)
 
     async def send_file(self, place: Place, path: Path) -> None:
-        self._print(str(next(self._ids)), f"📎 {path}")
+        self._print(str(next(self._ids)), Page(f"📎 {path}"))
 
-    def _print(self, message_id: str, text: str) -> None:
-        before = self._printed.get(message_id, "")
-        same = sum(itertools.takewhile(bool, map(operator.eq, before, text)))
-        if same < len(before) or self._cursor_in != message_id:
-            self.end_line()
-            new = text[text.rfind("\n", 0, same) + 1 if same < len(before) else same :].lstrip("\n")
-        else:
-            new = text[same:]
-        self._printed[message_id], self._cursor_in = text, message_id
-        print(_CONTROL.sub("\ufffd", new), end="", file=self._screen, flush=True)
+    def _print(self, message_id: str, page: Page) -> None:
+        before, text = self._printed.get(message_id, ""), page.text
+        self._printed[message_id] = text
+        if before.startswith(f"{text}\n"):  # whole lines were withdrawn, and there is nothing to add
+            self._end_line()
+        elif text.startswith(before) and self._cursor_in == message_id:
+            self._continue(message_id, page, text[len(before) :])
+        elif text != before:
+            same = sum(itertools.takewhile(bool, map(operator.eq, f"{before}\n", text)))
+            self._end_line()
+            self._continue(message_id, page, text[text.rfind("\n", 0, same) + 1 :].lstrip("\n"))
 
-    async def _ask(self, message_id: str, page: Page) -> None:
+    def _continue(self, message_id: str, page: Page, new: str) -> None:
+        shown = list(blocks(page.lines))
+        self._line_end = f"\n{_FENCE}\n" if shown and shown[-1][0].code is not None else "\n"
+        self._cursor_in = message_id
+        self._write(_CONTROL.sub("\ufffd", new))
+
+    def _end_line(self) -> None:
+        self._write(self._line_end)
+        self._cursor_in, self._line_end = None, ""
+
+    def _write(self, text: str) -> None:
+        try:
+            print(text, end="", file=self._screen, flush=True)
+        except OSError:
+            self.closed = True
+
+    async def _ask(self, page: Page) -> None:
         """Anything but the name of a button, or "y" for the first, presses the last, which denies."""
-        del self._printed[message_id]  # when the question closes, only its outcome is printed
-        buttons = {button.label.lower(): button for button in page.buttons}
-        typed = (await self.read_line(" / ".join(buttons) + "? ")).strip().lower()
+        buttons, typed = {button.label.lower(): button for button in page.buttons}, ""
+        if self._keyboard.isatty():  # piped lines are messages, and were written before the question was
+            termios.tcflush(self._keyboard, termios.TCIFLUSH)
+            typed = (await self.read_line(" / ".join(buttons) + "? ")).strip().lower()
         chosen = page.buttons[0] if typed in ("y", "yes") else buttons.get(typed, page.buttons[-1])
         if self._listener:
             self._listener.press(Press(OPERATOR, chosen.value))

@@ -2,11 +2,12 @@
 
 import asyncio
 import contextlib
+import io
 import itertools
 import signal
 import sys
 
-from zeroclaw_channels import Place, Stop
+from zeroclaw_channels import Place, Reply, Stop
 from zeroclaw_channels.terminal import OPERATOR, TerminalChannel
 from zeroclaw_config import Settings
 from zeroclaw_config.plan import BotPlan, inherit
@@ -20,9 +21,14 @@ from ..store import Database, Store
 from .bot import Bot
 from .services import Slots
 
+INTERRUPTED = 128 + signal.SIGINT
 
-async def chat(settings: Settings, agent_name: str, message: str | None) -> bool:
-    """Answer `message`, or else each line that is typed. False if the one message got no answer."""
+
+async def chat(settings: Settings, agent_name: str, message: str | None) -> int:
+    """Answer `message`, or else each line of input. Returns the exit status."""
+    for stream, encoding in ((sys.stdin, "utf-8-sig"), (sys.stdout, None)):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding=encoding, errors="replace")
     redact, database = Redactor(settings.secrets), Database.of(settings)
     quiet = settings.config.logging.level != "debug"
     logs.configure(settings.config.logging.model_copy(update={"level": "error"} if quiet else {}), redact)
@@ -46,13 +52,34 @@ async def chat(settings: Settings, agent_name: str, message: str | None) -> bool
         stack.push_async_callback(channel.aclose)
         bot = Bot(plan, channel, agent, Store(database), Slots())
         stack.push_async_callback(bot.tasks.aclose)
-        await bot.recover(await channel.login())
+        account = await channel.login()
+        await _abandon_backlog(bot, account)
+        await bot.recover(account)
         await channel.listen(bot)
-        await _converse(bot, channel, message)
-        return message is None or not bot.services.outcomes["failed"]
+        interactive = message is None and sys.stdin.isatty()
+        if interactive:
+            print(
+                "/help lists the commands. Ctrl-C stops a reply, and Ctrl-D ends the chat.", file=sys.stderr
+            )
+        interrupted = await _converse(bot, channel, message, interactive)
+        failed = bot.services.outcomes["failed"] or channel.closed
+        return 0 if interactive else INTERRUPTED if interrupted else 1 if failed else 0
 
 
-async def _converse(bot: Bot, channel: TerminalChannel, message: str | None) -> None:
+async def _abandon_backlog(bot: Bot, account: str) -> None:
+    """A chat that was killed is not taken up again: its answer would pass for that of the next command."""
+    inbox = bot.services.store.inbox
+    backlog = await inbox.take_over(bot.name, account)
+    await inbox.discard(backlog.items)
+    for ledger in (*backlog.drafts.values(), *(ledger for ledger, _ in backlog.undelivered)):
+        await inbox.finish(bot.name, ledger, Reply(finished=True), ())
+        await inbox.delivered(ledger)
+
+
+async def _converse(bot: Bot, channel: TerminalChannel, message: str | None, interactive: bool) -> bool:
+    """Returns whether Ctrl-C was pressed. In a script, that ends the chat as well as the reply."""
+    interrupted = False
+
     async def answer(text: str) -> None:
         await channel.say(text)
         await bot.tasks.join()
@@ -61,9 +88,13 @@ async def _converse(bot: Bot, channel: TerminalChannel, message: str | None) -> 
         while line := await channel.read_line("> "):
             if line.strip():
                 await answer(line.strip())
+            if channel.closed or (interrupted and not interactive):
+                break
 
     def interrupt() -> None:
         """Ctrl-C stops a reply, and at the prompt it ends the chat."""
+        nonlocal interrupted
+        interrupted = True
         if bot.conversations:
             bot.stop(Stop(channel.place.chat, OPERATOR))
         else:
@@ -74,3 +105,4 @@ async def _converse(bot: Bot, channel: TerminalChannel, message: str | None) -> 
     await asyncio.wait([task])
     if not task.cancelled():
         task.result()
+    return interrupted

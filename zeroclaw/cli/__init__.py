@@ -1,31 +1,48 @@
 """The `zeroclaw` command. Each subcommand is a module that is imported only when it is used."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import click
 
-from zeroclaw_config import ConfigError, find_directory
-
-_COMMANDS = (
-    "quickstart",
-    "run",
-    "daemon",
-    "agent",
-    "doctor",
-    "status",
-    "config",
-    "channel",
-    "history",
-    "service",
+# The summaries stand here so that `--help` imports nothing.
+_COMMANDS = {
+    "quickstart": "Choose a model and a platform, test their keys, and write the config.",
+    "run": "Run the bots, or chat in the terminal if there are none.",
+    "daemon": "Run the bots.",
+    "agent": "Chat in the terminal.",
+    "doctor": "Test the whole set-up, and say how to fix what fails.",
+    "status": "Show how the running daemon is doing.",
+    "config": "Check, read and change config.toml.",
+    "channel": "List the bots, send a message, and let users in or out.",
+    "history": "Work with the stored conversations.",
+    "service": "Run the daemon as a system service.",
+}
+_LEVELS = {"error": "error", "warn": "warning", "warning": "warning", "info": "info"} | dict.fromkeys(
+    ("debug", "trace"), "debug"
 )
 
 
 def _choose_directory(context: click.Context, _: click.Parameter, given: Path | None) -> None:
     if given or context.obj is None:
-        context.obj = find_directory(given, os.environ)
+        from zeroclaw_config import find_directory
+
+        with _plain_errors():
+            context.obj = find_directory(given, os.environ)
+
+
+@contextmanager
+def _plain_errors() -> Iterator[None]:
+    from zeroclaw_config import ConfigError
+
+    try:
+        yield
+    except ConfigError as error:
+        raise click.ClickException(str(error)) from None
 
 
 def _directory_option() -> click.Option:
@@ -58,14 +75,31 @@ class _Root(click.Group):
         _accept_directory(command)
         return command
 
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(_COMMANDS.items()))
+
     def invoke(self, ctx: click.Context) -> Any:
-        try:
+        with _plain_errors():
             return super().invoke(ctx)
-        except ConfigError as error:
-            raise click.ClickException(str(error)) from None
 
 
-@click.group("zeroclaw", cls=_Root, params=[_directory_option()])
+@click.group(
+    "zeroclaw",
+    cls=_Root,
+    params=[_directory_option()],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.option(
+    "--log-level",
+    type=click.Choice(list(_LEVELS), case_sensitive=False),
+    metavar="LEVEL",
+    help="error, warning, info or debug, in place of the config's logging.level.",
+)
+@click.option("-v", "--verbose", is_flag=True, help="Short for --log-level debug.")
 @click.version_option(package_name="zeroclaw-py", prog_name="zeroclaw")
-def main() -> None:
+def main(log_level: str | None, verbose: bool) -> None:
     """An LLM agent in Telegram, Discord and Slack."""
+    if level := log_level or (verbose and "debug"):
+        # As an override, so that it outlasts a reload. The lower case is that of the config's keys.
+        os.environ["ZEROCLAW_logging__level"] = _LEVELS[level]  # noqa: SIM112

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from .settings import load_settings
+from .settings import ensure_model, load_settings
 
 
 @click.command()
@@ -16,12 +16,14 @@ from .settings import load_settings
 @click.pass_obj
 def agent(directory: Path, message: str | None, alias: str | None) -> None:
     """Chat in the terminal. /help lists the commands; Ctrl-C stops a reply; Ctrl-D ends the chat."""
-    from ..chat.terminal import chat
-
+    if message is not None and not message.strip():
+        raise click.UsageError("The message is empty. Give -m some text, or leave it out to chat.")
     settings = load_settings(directory)
     alias = alias or next(iter(settings.agents), "default")
     if alias not in settings.agents:
         enabled = ", ".join(settings.agents) or "none"
         raise click.ClickException(f"No enabled agent is named {alias}. The enabled ones: {enabled}.")
-    if not asyncio.run(chat(settings, alias, message)):
-        raise SystemExit(1)
+    settings = ensure_model(settings)(settings)
+    from ..chat.terminal import chat
+
+    raise SystemExit(asyncio.run(chat(settings, alias, message)))

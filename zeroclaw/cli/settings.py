@@ -1,11 +1,34 @@
 """Loading the settings, as every command does it."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 
-from zeroclaw_config import Settings, load
+import click
+
+from zeroclaw_config import ConfigError, Settings, load
 from zeroclaw_providers import VENDORS
+
+from ..local.model import lacks_model
 
 
 def load_settings(directory: Path) -> Settings:
     return load(directory, os.environ, VENDORS)
+
+
+def ensure_model(settings: Settings) -> Callable[[Settings], Settings]:
+    """If no model is configured, finds or starts a local one, which lasts until the command ends.
+
+    Returns what puts it into these settings, and into those of each reload that still name no model.
+    """
+    if not lacks_model(settings):
+        return lambda settings: settings
+    from ..local import embedded, servers
+
+    if not (model := servers.discover(os.environ)):
+        if not embedded.is_installed():
+            raise ConfigError(embedded.NOT_INSTALLED)
+        click.echo("No model is configured. Starting the embedded one, which is downloaded once.", err=True)
+        model = click.get_current_context().with_resource(embedded.serving())
+    click.echo(f"Using {model}. To choose a model, run `zeroclaw quickstart`.", err=True)
+    return model.complete

@@ -1,0 +1,1 @@
+"""A model on this machine, for a config that names none."""

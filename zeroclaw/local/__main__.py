@@ -1,0 +1,17 @@
+"""For `make run`: exits with 1 if the embedded model is needed and the `local` extra is not installed."""
+
+import os
+import sys
+from contextlib import suppress
+
+from zeroclaw_config import ConfigError, find_directory, load
+from zeroclaw_providers import VENDORS
+
+from .embedded import is_installed
+from .model import lacks_model
+from .servers import discover
+
+with suppress(ConfigError):  # `zeroclaw run` reports it
+    settings = load(find_directory(None, os.environ), os.environ, VENDORS, offline=True)
+    if lacks_model(settings) and not is_installed() and not discover(os.environ):
+        sys.exit("No model is configured, so the `local` extra is being installed to run one here.")

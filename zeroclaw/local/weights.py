@@ -1,0 +1,44 @@
+"""The embedded models, and where their weights come from. Needs the `local` extra."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import huggingface_hub as hub  # type: ignore[import-not-found, unused-ignore]
+
+from .convert import FILES, convert
+
+
+@dataclass(frozen=True)
+class Weights:
+    name: str
+    fetch: Callable[[], Path]
+    """The GGUF file. Raises OSError if it cannot be had."""
+    temperature: float
+    """As its publisher recommends."""
+    uses_tools: bool
+
+
+def _qwen() -> Path:
+    return _download("Qwen/Qwen3-1.7B-GGUF", "Qwen3-1.7B-Q8_0.gguf")
+
+
+def _smol() -> Path:
+    """Its publisher offers this size only as safetensors."""
+    converted = Path(hub.cached_assets_path("zeroclaw", "models")) / "SmolLM2-135M-Instruct-Q8_0.gguf"
+    if not converted.exists():
+        convert({name: _download("HuggingFaceTB/SmolLM2-135M-Instruct", name) for name in FILES}, converted)
+    return converted
+
+
+def _download(repository: str, file: str) -> Path:
+    """A file that is in the cache needs no network. Any other comes with a progress bar."""
+    cached = hub.try_to_load_from_cache(repository, file)
+    return Path(cached if isinstance(cached, str) else hub.hf_hub_download(repository, file))
+
+
+MODELS = (
+    Weights("qwen3-1.7b", _qwen, temperature=0.7, uses_tools=True),
+    Weights("smollm2-135m", _smol, temperature=0.2, uses_tools=False),
+)
+"""The best first."""

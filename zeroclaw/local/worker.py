@@ -1,0 +1,72 @@
+"""The embedded model's process: fetches weights, serves them on loopback, and prints where as JSON."""
+
+import json
+import os
+import secrets
+import sys
+import threading
+from pathlib import Path
+from typing import Any
+
+import xllamacpp  # type: ignore[import-not-found, import-untyped, unused-ignore]
+
+from .weights import MODELS, Weights
+
+WINDOW_TOKENS, REPLY_TOKENS = 8192, 2048
+PROMPT_CACHE_MIB = 512
+MOST_THREADS = 8
+
+
+def main() -> None:
+    watch = threading.Thread(target=_exit_with_parent, daemon=True)
+    watch.start()
+    weights, path = _fetch(os.environ.get("ZEROCLAW_MODEL", "").strip().lower())
+    key = secrets.token_urlsafe(32)
+    try:
+        server = xllamacpp.Server(_parameters(path, key))
+    except RuntimeError as error:
+        sys.exit(f"{path} cannot be loaded ({error}). If the file is damaged, delete it.")
+    entry = {
+        "model": weights.name,
+        "uri": f"{server.listening_address}/v1",
+        "api_key": key,
+        "temperature": weights.temperature,
+        "context_window": WINDOW_TOKENS,
+        "max_tokens": REPLY_TOKENS,
+        "vision": False,
+        "think": False,  # on a CPU it would put a minute before the first word
+    }
+    print(json.dumps({"entry": entry, "uses_tools": weights.uses_tools}), flush=True)
+    watch.join()
+
+
+def _exit_with_parent() -> None:
+    os.read(sys.stdin.fileno(), 1)  # nothing is ever written, so this waits for the end of the pipe
+    os._exit(0)
+
+
+def _fetch(wanted: str) -> tuple[Weights, Path]:
+    for weights in [weights for weights in MODELS if weights.name == wanted] or MODELS:
+        try:
+            return weights, weights.fetch()
+        except Exception as error:  # noqa: BLE001 (the hub's transports have no failure in common)
+            cause = str(error.__cause__ or error).strip().partition("\n")[0]
+            print(f"{weights.name} could not be fetched from huggingface.co: {cause}", file=sys.stderr)
+    sys.exit(1)
+
+
+def _parameters(path: Path, key: str) -> Any:
+    parameters = xllamacpp.CommonParams()
+    parameters.model.path = str(path)
+    parameters.hostnames, parameters.api_keys, parameters.ui = ["127.0.0.1"], [key], False
+    parameters.n_ctx, parameters.cache_ram_mib = WINDOW_TOKENS, PROMPT_CACHE_MIB
+    # Its threads spin while they wait for each other, so more than there are free cores is far slower.
+    threads = min(MOST_THREADS, max(1, (os.cpu_count() or 1) // 2))
+    parameters.cpuparams.n_threads = parameters.cpuparams_batch.n_threads = threads
+    parameters.sampling.penalty_repeat = 1.1  # small models fall into loops
+    parameters.verbosity = 0  # its lines would land in the middle of the chat
+    return parameters
+
+
+if __name__ == "__main__":
+    main()
