@@ -1,0 +1,63 @@
+from contextlib import closing
+
+import pytest
+
+from tests.sims.platform import Fault
+from tests.zeroclaw.shell import invoke, write_config
+from zeroclaw.cli.settings import load_settings
+from zeroclaw.store import Database, Store
+
+
+async def send(stage, text, recipient=None):
+    stage.save()
+    where = ("--channel-id", stage.platform.platform, f"--recipient={recipient or stage.chat}")
+    return await invoke(stage.home, "channel", "send", text, *where)
+
+
+async def test_a_long_text_arrives_whole_through_a_rate_limit(everywhere):
+    words = [f"word{n}" for n in range(2000)]
+    everywhere.platform.faults.append(Fault("flood", seconds=0))
+    assert (await send(everywhere, "**Hi** " + " ".join(words))).exit_code == 0
+    assert everywhere.platform.text(everywhere.chat).split() == ["Hi", *words]
+    assert len(everywhere.platform.texts(everywhere.chat)) > 1
+
+
+async def test_a_message_that_cannot_be_delivered_exits_with_1(everywhere):
+    everywhere.platform.faults.append(Fault("blocked", times=9))
+    result = await send(everywhere, "hello")
+    assert result.exit_code == 1 and "not delivered" in result.stderr and "gave up" in result.stderr
+
+
+@pytest.mark.parametrize(("text", "recipient"), [(" ", "1"), ("hello", "1/../2"), ("hello", "1:x")])
+async def test_bad_arguments_send_nothing(stage, text, recipient):
+    assert (await send(stage, text, recipient)).exit_code == 2 and not stage.platform.requests
+
+
+async def test_binding_listing_and_unbinding(tmp_path):
+    async def channel(*arguments):
+        return (await invoke(tmp_path, "channel", *arguments)).output
+
+    assert "quickstart" in await channel("list")
+    bots = {
+        "telegram": {"main": {"bot_token": "1:abc"}},
+        "slack": {"work": {"bot_token": "xoxb-1", "app_token": "xapp-1"}, "old": {"enabled": False}},
+    }
+    write_config(tmp_path, channels=bots)
+    assert "now admits" in await channel("bind-telegram", "42")
+    assert "already admits" in await channel("bind-telegram", "42", "--alias", "main")
+    assert "There is no bot telegram.other" in await channel("bind-telegram", "42", "--alias", "other")
+    with closing(Database.of(load_settings(tmp_path))) as database:
+        database.open()
+        for bot, user in (("telegram.main", "42"), ("telegram.main", "43"), ("slack.work", "U7")):
+            await Store(database).inbox.admit(bot, user)
+    assert (await channel("list")).splitlines() == [
+        "telegram.main  agent default, admits 42, 43",
+        "slack.work     agent default, admits U7",
+        "slack.old      off",
+    ]
+    assert "several slack bots" in await channel("unbind", "U7", "--channel-id", "slack")
+    assert "was not admitted" in await channel("unbind", "42", "--channel-id", "slack.work")
+    assert "no longer admitted to telegram.main" in await channel("unbind", "42")
+    (tmp_path / "config.toml").chmod(0o400)
+    assert "no longer admitted to slack.work" in await channel("unbind", "u7")
+    assert [line.split()[-1] for line in (await channel("list")).splitlines()] == ["43", "nobody", "off"]

@@ -1,0 +1,159 @@
+"""`zeroclaw channel`."""
+
+import asyncio
+import os
+import re
+import uuid
+from collections.abc import Awaitable, Callable, Collection
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+import click
+
+from zeroclaw_config import Settings, load
+from zeroclaw_config.plan import BotPlan, channel_entries, identity
+from zeroclaw_providers import VENDORS
+
+from .settings import load_settings
+
+if TYPE_CHECKING:
+    from ..store.inbox import Inbox
+
+T = TypeVar("T")
+
+SEND_SECS, DATABASE_SECS = 120, 10
+_RECIPIENT = re.compile(r"(?P<chat>[-@]?\w{1,64})(?::(?P<thread>\d[\d.]{0,31}))?", re.ASCII)
+
+
+@click.group()
+def channel() -> None:
+    """List the bots, send a message, and let users in or out."""
+
+
+@channel.command("list")
+@click.pass_obj
+def list_(directory: Path) -> None:
+    """Show each bot, its agent and who is admitted. It does not connect to any platform."""
+    settings = load(directory, os.environ, VENDORS, offline=True)
+    if not (names := list(channel_entries(settings.config))):
+        click.echo("No bot is configured. Add one with `zeroclaw quickstart`.")
+        return
+    bound = _for_each_bot(settings, settings.bots, lambda inbox, name: inbox.admitted(name))
+    for name in names:
+        state = "off"
+        if bot := settings.bots.get(name):
+            users = ", ".join(sorted((bot.admitted | bound.get(name, set())) - bot.ignored)) or "nobody"
+            state = f"agent {bot.agent}, admits {users}"
+        click.echo(f"{name:<{max(map(len, names))}}  {state}")
+
+
+@channel.command()
+@click.argument("text")
+@click.option("--channel-id", required=True, metavar="BOT", help="Such as telegram.main, or just telegram.")
+@click.option("--recipient", required=True, metavar="CHAT", help="The chat's id, or CHAT:THREAD.")
+@click.pass_obj
+def send(directory: Path, text: str, channel_id: str, recipient: str) -> None:
+    """Post TEXT, which is Markdown, as a bot. A long text becomes several messages."""
+    if not text.strip():
+        raise click.UsageError("The text is empty.")
+    if not (where := _RECIPIENT.fullmatch(recipient.strip())):
+        raise click.UsageError("--recipient must be a chat's id, such as 123456 or C0123ABC, or CHAT:THREAD.")
+    settings = load_settings(directory)
+    bot = settings.bots[_one_bot(channel_id, settings.bots)]
+    asyncio.run(_send(settings, bot, text, where["chat"], where["thread"]))
+
+
+async def _send(settings: Settings, bot: BotPlan, text: str, chat: str, thread: str | None) -> None:
+    from zeroclaw_channels import Ledger, Place, Prose, Reply, Writer
+
+    from .. import logs
+    from ..onboarding.trials import Failed, logged_in
+    from ..redact import Redactor
+
+    redact = Redactor(settings.secrets)
+    logs.configure(settings.config.logging, redact)
+    place = Place(chat, thread, group=chat.startswith(("-", "@", "C", "G")))  # it sets the pace
+    try:
+        async with logged_in(bot.name, bot.settings, SEND_SECS) as connection:
+            writer = Writer(connection, Ledger(uuid.uuid4().hex[:16], place))
+            writer.show(Reply((Prose(text),), finished=True))
+            if not await writer.run():
+                raise Failed("The message was not delivered. The line above says why.")
+    except Failed as error:
+        raise click.ClickException(redact(str(error))) from None
+    click.echo(f"Sent to {chat} by {bot.name}.")
+
+
+@channel.command("bind-telegram")
+@click.argument("user")
+@click.option("--alias", help="Which Telegram bot. Default: the only one, else the one named default.")
+@click.pass_obj
+def bind_telegram(directory: Path, user: str, alias: str | None) -> None:
+    """Admit USER, an id or a username, to a Telegram bot. It is written to config.toml."""
+    from zeroclaw_config.edit import admit
+
+    bots = channel_entries(load(directory, os.environ, VENDORS, offline=True).config)
+    name = _one_bot(f"telegram.{alias}" if alias else "telegram", bots)
+    is_new = admit(directory, name, user, os.environ, VENDORS)
+    click.echo(f"{name} {'now' if is_new else 'already'} admits {user}.")
+
+
+@channel.command()
+@click.argument("user")
+@click.option(
+    "--channel-id", metavar="BOT", help="Such as telegram.main, or just telegram. Default: every bot."
+)
+@click.pass_obj
+def unbind(directory: Path, user: str, channel_id: str | None) -> None:
+    """Keep USER out, whether config.toml admits them or they got in with /bind."""
+    from zeroclaw_config.edit import remove
+
+    settings = load(directory, os.environ, VENDORS, offline=True)
+    bots = channel_entries(settings.config)
+    names = [_one_bot(channel_id, bots)] if channel_id else list(bots)
+
+    async def unadmit(inbox: "Inbox", name: str) -> list[bool]:
+        theirs = [id for id in await inbox.admitted(name) if identity(id) == identity(user)]
+        return [await inbox.unadmit(name, id) for id in theirs]
+
+    # The database comes first, since that much can be done even if the config is read-only.
+    bound = _for_each_bot(settings, names, unadmit)
+    left = [name for name in names if remove(directory, name, user, os.environ, VENDORS) or bound.get(name)]
+    if not left:
+        raise click.ClickException(f"{user} was not admitted. `zeroclaw channel list` shows who is.")
+    click.echo(f"{user} is no longer admitted to {', '.join(left)}.")
+
+
+def _one_bot(given: str, bots: Collection[str]) -> str:
+    """A platform's name stands for its only bot, or else for the one named `default`."""
+    matches = [name for name in bots if given in (name, name.partition(".")[0])]
+    if len(matches) == 1:
+        return matches[0]
+    if f"{given}.default" in matches:
+        return f"{given}.default"
+    if matches:
+        raise click.ClickException(f"There are several {given} bots. Name one of: {', '.join(matches)}.")
+    raise click.ClickException(f"There is no bot {given} to use. The bots: {', '.join(bots) or 'none'}.")
+
+
+def _for_each_bot(
+    settings: Settings, names: Collection[str], work: Callable[["Inbox", str], Awaitable[T]]
+) -> dict[str, T]:
+    """Works on the database's admissions. If there is no database yet, there are none."""
+    from ..store import Database, Store
+
+    async def each(inbox: "Inbox") -> dict[str, T]:
+        try:
+            async with asyncio.timeout(DATABASE_SECS):
+                return {name: await work(inbox, name) for name in names}
+        except TimeoutError:
+            raise click.ClickException("The database does not answer. Run `zeroclaw doctor`.") from None
+
+    # The database's address may be kept in 1Password.
+    url = settings.config.storage.url
+    with closing(Database.of(load_settings(settings.directory) if url else settings)) as database:
+        if database.is_sqlite and not Path(str(database.url.database)).exists():
+            return {}
+        database.open()
+        return asyncio.run(each(Store(database).inbox))

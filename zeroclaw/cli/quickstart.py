@@ -1,0 +1,61 @@
+"""`zeroclaw quickstart`."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+import click
+
+from zeroclaw_config.plan import PLATFORMS
+from zeroclaw_config.source import FILE_NAME, read
+from zeroclaw_providers import VENDORS
+
+
+@click.command()
+@click.option(
+    "--provider",
+    type=click.Choice([*VENDORS, "none"], case_sensitive=False),
+    metavar="NAME",
+    help=f"One of {', '.join(VENDORS)}; or none, to use a local model.",
+)
+@click.option("--api-key", metavar="KEY", help="Default: the vendor's usual variable.")
+@click.option(
+    "--model", metavar="ID", help="Default: the vendor's usual model, else the first that it lists."
+)
+@click.option("--uri", metavar="URL", help="The provider's address, if it is not the vendor's own.")
+@click.option("--platform", type=click.Choice([*PLATFORMS, "none"], case_sensitive=False))
+@click.option("--bot-token", metavar="TOKEN", help="Default: the platform's usual variable.")
+@click.option("--app-token", metavar="TOKEN", help="Slack's second token. Default: $SLACK_APP_TOKEN.")
+@click.option("--api-base-url", metavar="URL", help="The platform's address, if it is not its own.")
+@click.option("--allow", "users", metavar="USER", multiple=True, help="Admit this user id. May be repeated.")
+@click.option("--force", is_flag=True, help="Replace a config without asking. A backup is kept.")
+@click.pass_obj
+def quickstart(directory: Path, /, users: tuple[str, ...], force: bool, **flags: str | None) -> None:
+    """Choose a model and a platform, test their keys, and write the config.
+
+    It asks for whatever the flags leave open. With both --provider and --platform it asks nothing.
+    """
+    from zeroclaw_config.edit import create
+
+    from ..onboarding.interview import Interview
+
+    path, interactive = directory / FILE_NAME, not (flags["provider"] and flags["platform"])
+    if read(path) and not force:
+        if not interactive:
+            raise click.ClickException(f"{path} exists. Add --force to replace it; a backup is kept.")
+        click.confirm(f"{path} exists. Replace it, keeping a backup?", abort=True)
+    interview = Interview(directory, flags, interactive)
+    data = interview.provider() | interview.bot(users)
+    with suppress(OSError):  # a file that is replaced keeps its mode, and this one is about to hold keys
+        path.chmod(path.stat().st_mode & 0o600)
+    backup = create(directory, data, os.environ, VENDORS)
+    click.echo(f"\nWrote {path}." + (f" The old one is {backup}." if backup else ""))
+    if interview.variables:
+        click.echo(f"It relies on {' and '.join(interview.variables)}, so keep that set where zeroclaw runs.")
+    click.echo("Now start it with `zeroclaw run`.")
+    if "channels" in data and not users:
+        command = "!bind" if "slack" in data["channels"] else "/bind"
+        click.echo(
+            "The bot admits nobody at first. It prints a one-time code when it starts: "
+            f"send it `{command} CODE` in a direct message, and you are in."
+        )

@@ -1,0 +1,1 @@
+"""Setting zeroclaw up, and finding out what is wrong with a set-up."""

@@ -1,0 +1,175 @@
+"""What `zeroclaw doctor` checks. Nothing here takes a lock, a message or a port from a running daemon."""
+
+import asyncio
+import os
+import threading
+from collections.abc import AsyncIterator, Callable, Iterator
+from concurrent.futures import Future
+from contextlib import aclosing, closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from sqlalchemy.exc import DBAPIError
+
+from zeroclaw_config import ConfigError, ProviderConfig, Settings
+from zeroclaw_config.plan import AgentPlan, BotPlan, provider_entries
+
+from ..agent.hooks import Hooks
+from ..local import embedded, servers
+from ..local.model import lacks_model
+from ..redact import Redactor
+from ..store import Database, StoreError
+from ..store.migrate import migrate
+from ..tools.toolbox import Toolbox
+from .trials import Failed, logged_in, try_model, within
+
+
+@dataclass(frozen=True)
+class Result:
+    state: Literal["ok", "warn", "fail"]
+    subject: str
+    detail: str = ""
+    """For a failure, its cause and its fix. It may quote a secret."""
+
+
+Check = AsyncIterator[Result]
+
+
+async def examine(settings: Settings, seconds: float) -> AsyncIterator[Result]:
+    """Runs all checks at once, each for at most `seconds`, and gives their results in a fixed order."""
+    running = [asyncio.create_task(_results(subject, check)) for subject, check in _checks(settings, seconds)]
+    for task in running:
+        for result in await task:
+            yield result
+
+
+def _checks(settings: Settings, seconds: float) -> Iterator[tuple[str, Check]]:
+    yield "database", _database(settings, seconds)
+    if lacks_model(settings):
+        yield "model", _stand_in(seconds)
+    used = {name for agent in settings.agents.values() for name in agent.providers}
+    for name, entry in provider_entries(settings.config).items():
+        yield f"model {name}", _model(name, entry, name in used, seconds)
+    for bot in settings.bots.values():
+        yield bot.name, _bot(bot, seconds)
+    for agent in settings.agents.values():
+        yield f"agent {agent.name}", _agent(settings, agent, seconds)
+
+
+async def _results(subject: str, check: Check) -> list[Result]:
+    results = []
+    try:
+        async for result in check:
+            results.append(result)
+    except (Failed, ConfigError) as error:
+        results.append(Result("fail", subject, str(error)))
+    return results
+
+
+async def _model(name: str, entry: ProviderConfig, is_used: bool, seconds: float) -> Check:
+    try:
+        await try_model(name.partition(".")[0], entry, seconds)
+    except Failed as error:
+        if is_used:
+            raise
+        yield Result("warn", f"model {name}", f"No agent uses it. {error}")
+    else:
+        yield Result("ok", f"model {name}", f"{entry.model} answered")
+
+
+async def _stand_in(seconds: float) -> Check:
+    if model := await asyncio.to_thread(servers.discover, os.environ):
+        await try_model(model.family, model.entry, seconds)
+        yield Result("ok", "model", f"none is configured, but {model} answered")
+    elif embedded.is_installed():
+        yield Result(
+            "warn", "model", f"The embedded one will be used. For a better one, {embedded.OTHER_WAYS}"
+        )
+    else:
+        raise Failed(embedded.NOT_INSTALLED)
+
+
+async def _bot(bot: BotPlan, seconds: float) -> Check:
+    async with logged_in(bot.name, bot.settings, seconds) as channel:
+        yield Result("ok", f"{bot.name} token")
+        for finding in await channel.diagnose():
+            yield Result("fail" if finding.fix else "ok", f"{bot.name} {finding.subject}", finding.fix or "")
+
+
+async def _agent(settings: Settings, agent: AgentPlan, seconds: float) -> Check:
+    redact, subject = Redactor(settings.secrets), f"agent {agent.name}"
+    try:
+        toolbox = Toolbox(settings, agent, redact)
+    except OSError as error:
+        fix = "Make it a writable folder, or change workspace.path"
+        raise Failed(f"The workspace {agent.workspace} cannot be used: {error.strerror}. {fix}") from None
+    yield Result("ok", f"{subject} workspace", str(agent.workspace))
+
+    def load_hooks() -> None:
+        Toolbox(settings, agent, redact, Hooks(agent.hooks, toolbox.may_write).tools)
+
+    async def hooks() -> Check:
+        async with within(seconds, "A hook must not wait for anything while it is loaded"):
+            await _abandonable(load_hooks)
+        yield Result("ok", f"{subject} hooks", ", ".join(hook.name for hook in agent.hooks))
+
+    for result in await _results(f"{subject} hooks", hooks()) if agent.hooks else ():
+        yield result
+    async with aclosing(toolbox):
+        starting = asyncio.create_task(toolbox.start())
+        await asyncio.wait([starting], timeout=seconds)
+        starting.cancel()
+        for name, fault in toolbox.mcp_status().items():
+            fix = f"{fault}. Check its `command` or `url` under [[mcp.servers]]" if fault else ""
+            yield Result("fail" if fault else "ok", f"{subject} MCP server {name}", fix)
+
+
+async def _database(settings: Settings, seconds: float) -> Check:
+    with closing(Database.of(settings)) as database:
+        path = Path(database.url.database or "")
+        where = str(path if database.is_sqlite else database.url.set(query={}))
+        if database.is_sqlite and not os.path.exists(path):  # noqa: ASYNC240, PTH110 (Path's own can raise)
+            folder = next(filter(os.path.exists, path.parents))
+            if not os.access(folder, os.W_OK | os.X_OK):
+                raise Failed(f"{where} cannot be created. Make {folder} writable, or change storage.url")
+            yield Result("ok", "database", f"{where} will be created")
+            return
+        async with within(seconds, "Check storage.url, and that the server is running"):
+            await _abandonable(lambda: _rehearse_start(database, where))
+        yield Result("ok", "database", where)
+
+
+def _rehearse_start(database: Database, where: str) -> None:
+    """Does what a starting daemon does, and rolls it back."""
+    fix = "Restore it from a backup, or move it away to start afresh"
+    try:
+        with database.engine.connect() as connection:
+            migrate(connection)
+            connection.rollback()
+            if database.is_sqlite:
+                # Outside SQLAlchemy, whose transactions would keep the daemon from writing meanwhile.
+                cursor = connection.connection.cursor()
+                cursor.execute("PRAGMA quick_check(1)")
+                if (verdict := cursor.fetchall()[0][0]) != "ok":
+                    raise StoreError(f"{where} is damaged: {verdict.splitlines()[-1]}. {fix}")
+    except (DBAPIError, database.engine.dialect.loaded_dbapi.Error) as error:
+        cause = " ".join(str(getattr(error, "orig", error)).split())
+        raise StoreError(
+            f"{where} cannot be used: {cause}. Check it, its permissions and storage.url"
+        ) from None
+
+
+async def _abandonable(work: Callable[[], object]) -> None:
+    """Like `asyncio.to_thread`, except that work that hangs does not keep the process from exiting."""
+    outcome: Future[object] = Future()
+    outcome.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work())
+        except Exception as error:  # noqa: BLE001 (raised again by whoever waits)
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    await asyncio.wrap_future(outcome)

@@ -1,0 +1,199 @@
+"""The questions of `zeroclaw quickstart`. Each answer is tried at once, and asked for again if it fails."""
+
+import asyncio
+import json
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+import tomli_w
+
+from zeroclaw_channels.discord.invite import invite_url
+from zeroclaw_channels.slack.manifest import manifest
+from zeroclaw_config import Config, report
+from zeroclaw_config.load import assess
+from zeroclaw_config.plan import PLATFORMS, channel_entries, provider_entries
+from zeroclaw_config.schema.channels import ChannelConfig
+from zeroclaw_providers import VENDORS
+
+from ..redact import Redactor
+from .trials import Failed, list_models, logged_in, try_model
+
+Table = dict[str, Any]
+
+ALIAS = "default"
+PATIENCE_SECS = 60
+MOST_MODELS_SHOWN = 30
+USUAL_PROVIDERS = ("anthropic", "openai", "gemini", "openrouter", "ollama", "custom")
+_WHERE_TOKENS_ARE = {
+    "telegram": "Send /newbot to @BotFather in Telegram. It answers with the bot's token.",
+    "discord": "Create an application at https://discord.com/developers/applications. Under Bot, switch on\n"
+    "Message Content Intent, then press Reset Token.",
+    "slack": "At https://api.slack.com/apps, choose Create New App, From a manifest, and paste this:\n\n"
+    f"{json.dumps(manifest('zeroclaw'), indent=2)}\n\n"
+    "Install App gives the bot token (xoxb-). Under Basic Information, add an app-level token (xapp-)\n"
+    "with the scope connections:write.",
+}
+
+
+class Interview:
+    def __init__(self, directory: Path, flags: dict[str, str | None], interactive: bool) -> None:
+        """A flag answers its question once. Unless `interactive`, a failure ends the command."""
+        self._directory, self._flags, self._interactive = directory, dict(flags), interactive
+        self._redact = Redactor()
+        self._chosen: dict[str, str] = {}
+        self._addresses: dict[str, str] = {}
+        self.variables: list[str] = []
+        """Those that hold a key or a token, which is therefore left out of the file."""
+
+    def provider(self) -> Table:
+        """The config's `providers` section."""
+        return self._until_it_works(self._provider)
+
+    def bot(self, users: Sequence[str]) -> Table:
+        """The config's `channels` section."""
+        return self._until_it_works(lambda: self._bot(users))
+
+    def _until_it_works(self, step: Callable[[], Table]) -> Table:
+        known = len(self.variables)
+        while True:
+            try:
+                return step()
+            except Failed as error:
+                del self.variables[known:]
+                problem = f"That did not work: {self._redact(str(error))}"
+                if not self._interactive:
+                    raise click.ClickException(f"{problem}\nNothing was written.") from None
+                click.secho(problem, fg="red")
+
+    def _provider(self) -> Table:
+        with_keys = [n for n in USUAL_PROVIDERS if any(map(os.environ.get, VENDORS[n].key_variables))]
+        question = f"Provider ({', '.join(USUAL_PROVIDERS)}, … or none for a local model)"
+        family = self._choose("provider", question, [*VENDORS, "none"], (with_keys or USUAL_PROVIDERS)[0])
+        if family == "none":
+            return {}
+        vendor, table = VENDORS[family], Table()
+
+        def section(**more: str) -> Table:
+            return {"providers": {"models": {family: {ALIAS: table | more}}}}
+
+        # An address holds for later attempts, or a key that is meant for a gateway would go to the vendor.
+        if (
+            self._flags.get("uri")
+            or family in self._addresses
+            or not (vendor.base_url and vendor.key_variables)
+        ):
+            usual = self._addresses.get(family, vendor.base_url)
+            table["uri"] = self._addresses[family] = self._ask("uri", "Its address", usual)
+        if vendor.key_variables or not vendor.base_url or self._flags.get("api_key"):
+            table |= self._secret("api_key", "API key", vendor.key_variables)
+        entry = provider_entries(self._meaning(section(model="unknown")))[f"{family}.{ALIAS}"]
+        try:
+            models = asyncio.run(list_models(family, entry, PATIENCE_SECS))
+        except Failed as error:
+            if error.status not in (403, 404, 405):  # not every server, nor every key, lists models
+                raise
+            models = []
+        while True:
+            table["model"] = self._model(models, vendor.default_model)
+            try:
+                asyncio.run(
+                    try_model(family, entry.model_copy(update={"model": table["model"]}), PATIENCE_SECS)
+                )
+            except Failed as error:
+                if not (self._interactive and models and error.status == 404):
+                    raise
+                click.secho(f"That did not work: {self._redact(str(error))}", fg="red")
+            else:
+                click.secho(f"{table['model']} answered.", fg="green")
+                return section()
+
+    def _model(self, models: list[str], usual: str | None) -> str:
+        models = sorted(filter(str.isprintable, models), key=lambda model: model != usual)
+        numbered = {str(n): model for n, model in enumerate(models[:MOST_MODELS_SHOWN], 1)}
+        if not self._flags.get("model"):
+            for number, model in numbered.items():
+                click.echo(f"{number:>4}  {model}")
+            if more := len(models) - len(numbered):
+                click.echo(f"      … and {more} more, which you can give by name")
+        # A list may spell the usual model with a date, so it is offered even if it is not there.
+        answer = self._ask("model", "Model, by number or name", usual or next(iter(models), None))
+        return numbered.get(answer, answer)
+
+    def _bot(self, users: Sequence[str]) -> Table:
+        question = f"Platform ({', '.join(PLATFORMS)}, or none for the terminal)"
+        platform = self._choose("platform", question, [*PLATFORMS, "none"], PLATFORMS[0])
+        if platform == "none":
+            return {}
+        if not self._flags.get("bot_token"):
+            click.echo(_WHERE_TOKENS_ARE[platform])
+        table: Table = {"enabled": True}
+        for token in ("bot_token", "app_token") if platform == "slack" else ("bot_token",):
+            table |= self._secret(
+                token, token.replace("_", " ").capitalize(), [f"{platform}_{token}".upper()]
+            )
+        if address := self._flags.get("api_base_url"):
+            table["api_base_url"] = address
+        if users:
+            table["allowed_users"] = list(users)
+        section, name = {"channels": {platform: {ALIAS: table}}}, f"{platform}.{ALIAS}"
+        asyncio.run(self._try_bot(name, channel_entries(self._meaning(section))[name]))
+        return section
+
+    async def _try_bot(self, name: str, settings: ChannelConfig) -> None:
+        async with logged_in(name, settings, PATIENCE_SECS) as channel:
+            click.secho("The token works.", fg="green")
+            if application := getattr(channel, "application_id", None):
+                click.echo(f"Invite the bot to your server: {invite_url(application)}")
+            for finding in await channel.diagnose():
+                if finding.fix and finding.subject != "servers":  # whose fix is that link
+                    click.secho(f"Still to do, {finding.subject}: {self._redact(finding.fix)}", fg="yellow")
+
+    def _meaning(self, section: Table) -> Config:
+        """The section as the daemon will read it."""
+        environ = {name: os.environ[name] for name in self.variables}
+        config, draft = assess(tomli_w.dumps(section), self._directory, environ, VENDORS, offline=True)
+        if draft.problems:
+            raise Failed(str(report.refusal(draft.problems)).partition("\n")[2].strip())
+        return config
+
+    def _choose(self, flag: str, question: str, choices: list[str], default: str) -> str:
+        self._chosen[flag] = self._flags.pop(flag, None) or click.prompt(
+            question,
+            self._chosen.get(flag, default),
+            type=click.Choice(choices, case_sensitive=False),
+            show_choices=False,
+        )
+        return self._chosen[flag]
+
+    def _ask(self, flag: str, question: str, default: str | None) -> str:
+        answer = self._flags.pop(flag, None) or (
+            click.prompt(question, default) if self._interactive else default
+        )
+        if answer is None:
+            raise _missing(flag)
+        return answer.strip()
+
+    def _secret(self, key: str, question: str, variables: Sequence[str]) -> Table:
+        """With no `variables`, the secret is optional. One that the environment holds stays there."""
+        variable = next((name for name in variables if os.environ.get(name, "").strip()), None)
+        typed = self._flags.pop(key, None) or ""
+        if not typed and self._interactive:
+            hint = f"; Enter uses {variable}" if variable else "" if variables else "; Enter for none"
+            default = None if variables and not variable else ""
+            typed = click.prompt(f"{question} (hidden{hint})", default, hide_input=True, show_default=False)
+        if typed := typed.strip():
+            self._redact.learn([typed])
+            return {key: typed}
+        if variable:
+            self._redact.learn([os.environ[variable].strip()])
+            self.variables.append(variable)
+        elif variables:
+            raise _missing(key, f", or set {variables[0]}")
+        return {}
+
+
+def _missing(flag: str, otherwise: str = "") -> Failed:
+    return Failed(f"something is missing. Give --{flag.replace('_', '-')}{otherwise}.")
