@@ -20,6 +20,7 @@ class Tasks:
 
     def __init__(self) -> None:
         self._running: set[asyncio.Task[Any]] = set()
+        self._cancelled: set[asyncio.Task[Any]] = set()
 
     def spawn(self, coroutine: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         task = asyncio.create_task(coroutine)
@@ -36,7 +37,9 @@ class Tasks:
             await asyncio.wait(self._running)
 
     def cancel(self) -> None:
-        for task in self._running:
+        """Each task is cancelled once: a second time would cut its clean-up short."""
+        for task in self._running - self._cancelled:
+            self._cancelled.add(task)
             task.cancel()
 
     async def aclose(self) -> None:
@@ -46,5 +49,6 @@ class Tasks:
 
     def _ended(self, task: asyncio.Task[Any]) -> None:
         self._running.discard(task)
+        self._cancelled.discard(task)
         if not task.cancelled() and (error := task.exception()):
             log.error("A background task failed", exc_info=error)
