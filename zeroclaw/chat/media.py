@@ -67,7 +67,7 @@ async def _pdf_text(content: bytes) -> bytes:
 
 
 async def transcribe(config: TranscriptionConfig, attachment: Attachment, audio: bytes) -> str:
-    import httpx
+    import httpx2
 
     fields = {"model": config.model, "language": config.language, "prompt": config.initial_prompt}
     key = {"Authorization": f"Bearer {config.api_key.get_secret_value()}"} if config.api_key else {}
@@ -78,13 +78,13 @@ async def transcribe(config: TranscriptionConfig, attachment: Attachment, audio:
         else "voice.ogg"
     )
     try:
-        async with asyncio.timeout(TIMEOUT_SECS), httpx.AsyncClient(timeout=None) as client:
+        async with asyncio.timeout(TIMEOUT_SECS), httpx2.AsyncClient(timeout=None) as client:
             data = {field: value for field, value in fields.items() if value}
             response = await client.post(
                 config.api_url, headers=key, data=data, files={"file": (name, audio)}
             )
         text = str(response.raise_for_status().json()["text"]).strip()
-    except (httpx.HTTPError, TimeoutError, ValueError, LookupError, TypeError) as error:
+    except (httpx2.HTTPError, TimeoutError, ValueError, LookupError, TypeError) as error:
         log.error("Transcription failed, so check [transcription]: %r", error)
         raise Unusable("the transcription service failed") from None
     if not text:
