@@ -51,7 +51,7 @@ class Rig:
         model.respond = self._respond
 
     def open_rooms(self, count, threads=True):
-        """Direct chats, and one group in four, over all platforms. In Slack's, each question opens a thread."""
+        """Direct chats, and one group in four. In a Slack group, each question opens a thread."""
         for n in range(count):
             sim, user = self.sims[n % len(self.sims)], 1000 + n
             group = n % 4 == 3 and (threads or sim.platform != "slack")

@@ -54,8 +54,8 @@ class Daemon:
             database.open()
             stack.push_async_callback(self.gateway.aclose)
             stack.push_async_callback(self._stop)
-            await self.gateway.apply(settings.config.gateway)
             await self.fleet.apply(settings)
+            await self.gateway.apply(settings.config.gateway)
             if not self.stop_asked.is_set():
                 await self._serve()
             log.info("Stopping")

@@ -1,0 +1,358 @@
+"""Every test that takes `url` or `store` runs on SQLite, and under `-m real` on PostgreSQL."""
+
+import asyncio
+import json
+import math
+import time
+from dataclasses import replace
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from pydantic import SecretStr
+from sqlalchemy import func, select, text
+from sqlalchemy.exc import OperationalError
+
+from tests.sims.server import eventually
+from zeroclaw.store import Database, Store, StoreError, inbox, migrate, tables
+from zeroclaw.store.conversations import Entry, Memory
+from zeroclaw.store.database import Lease
+from zeroclaw_channels import Activity, Inbound, Ledger, Notice, Place, Prose, Reply, Sender
+from zeroclaw_channels.inbound import Attachment, Quote
+from zeroclaw_channels.ledger import Entry as Page
+from zeroclaw_providers import (
+    AssistantMessage,
+    Image,
+    Text,
+    Thinking,
+    ToolCall,
+    ToolResult,
+    Usage,
+    UserMessage,
+)
+
+BOT, HERE, THERE = "telegram.main", Place("1"), Place("-2", "7", group=True)
+AWKWARD = "nul\0 half\ud83d 🦀 '); DROP TABLE inbox; -- %s :name \r\n"
+DONE = Reply((Prose("Done."),), finished=True)
+
+
+@pytest.fixture(scope="module")
+def postgres():
+    from tests.real.postgres import running_postgres
+
+    with running_postgres() as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.real)])
+def url(request, tmp_path):
+    if request.param == "sqlite":
+        return f"sqlite:///{tmp_path}/test.db"
+    return request.getfixturevalue("postgres").new_database()
+
+
+def database_at(url):
+    storage = SimpleNamespace(url=SecretStr(url))
+    return Database.of(SimpleNamespace(config=SimpleNamespace(storage=storage), directory=Path("/")))
+
+
+@pytest.fixture
+def database(url):
+    database = database_at(url)
+    yield database
+    database.close()
+
+
+@pytest.fixture
+async def store(database):
+    database.open()
+    store = Store(database)
+    await store.inbox.take_over(BOT, "account")
+    return store
+
+
+def said(id, words="hello", place=HERE):
+    return Inbound(str(id), place, Sender("11", "Alice"), words)
+
+
+def question(seq, words="hello", turn="t"):
+    return Entry(seq, turn, UserMessage((Text(words),)))
+
+
+async def talk(store, place=HERE, words="hello"):
+    """Add a message to the place's conversation, and return the conversation's id."""
+    loaded = await store.conversations.load(BOT, place, "agent")
+    await store.conversations.save(loaded.id, loaded.memory, [question(loaded.next_seq, words)], ("agent", 0))
+    return loaded.id
+
+
+async def heard(store, place=HERE):
+    return [e.message.content[0].text for e in (await store.conversations.load(BOT, place, "agent")).entries]
+
+
+async def count(store, table):
+    return await store.database.run(lambda db: db.scalar(select(func.count()).select_from(table)))
+
+
+# The inbox
+
+
+async def test_a_message_is_accepted_once_however_it_is_repeated(store):
+    first = await store.inbox.accept(BOT, [said(1), said(1), said(1, place=THERE)])
+    racing = await asyncio.gather(*(store.inbox.accept(BOT, [said(1), said(2)]) for _ in range(8)))
+    await store.inbox.discard(first)
+
+    assert [item.message for item in first] == [said(1), said(1, place=THERE)]
+    assert [item.message.id for items in racing for item in items] == ["2"]
+    assert await store.inbox.accept(BOT, [said(1)]) == []
+    assert len(await store.inbox.accept("discord.main", [said(1)])) == 1
+
+
+async def test_a_commit_that_was_in_doubt_does_not_make_a_message_look_like_a_repeat(store):
+    once, again = [await store.inbox._accept(BOT, [said(1)], "receipt") for _ in range(2)]
+    assert once == again != []
+
+
+async def test_the_backlog_follows_a_turn_from_waiting_to_delivered(store):
+    async def backlog():
+        left = await store.inbox.take_over(BOT, "account")
+        return [(item.turn, item.attempts) for item in left.items], left.drafts, left.undelivered
+
+    items, ledger = await store.inbox.accept(BOT, [said(1)]), Ledger("t", HERE)
+    sent = replace(ledger, entries=(Page(0, "55"),))
+    assert await backlog() == ([(None, 0)], {}, [])
+    await store.inbox.begin(BOT, items, ledger, 1)
+    await store.inbox.record(sent)
+    await store.inbox.begin(BOT, items, ledger, 2)
+    assert await backlog() == ([("t", 2)], {"t": sent}, [])
+    await store.inbox.forgive(["t"])
+    assert await backlog() == ([("t", 0)], {"t": sent}, [])
+    await store.inbox.finish(BOT, ledger, DONE, items)
+    assert await backlog() == ([], {}, [(sent, DONE)])
+    await store.inbox.delivered(ledger)
+    assert await backlog() == ([], {}, [])
+
+
+async def test_any_text_comes_back_as_it_went_in(store):
+    messages = [said(1, AWKWARD), said(2, "é" * 1_000_000)]
+    await store.inbox.accept(BOT, messages)
+    await talk(store, words=AWKWARD)
+    await store.conversations.call_started("t", AWKWARD)
+
+    assert [item.message for item in (await store.inbox.take_over(BOT, "account")).items] == messages
+    assert await heard(store) == [AWKWARD]
+    assert (await store.conversations.load(BOT, HERE, "agent", "t")).running_calls == {AWKWARD}
+
+
+async def test_rows_that_cannot_be_read_are_set_aside_and_the_rest_go_on(store, caplog):
+    damaged, sound = await store.inbox.accept(BOT, [said(1), said(2)])
+    await store.inbox.finish(BOT, Ledger("r", HERE), DONE, ())
+    await store.database.run(
+        lambda db: db.execute(text(f"UPDATE inbox SET body = '{{' WHERE id = {damaged.id}"))
+    )
+    await store.database.run(lambda db: db.execute(text("UPDATE replies SET ledger = '[]'")))
+
+    assert await store.conversations.prune(math.inf) == 0
+    backlog = await store.inbox.take_over(BOT, "account")
+
+    assert (backlog.items, backlog.undelivered) == ([sound], [])
+    assert caplog.text.count("cannot be read") == 2
+
+
+async def test_another_account_gets_none_of_the_state_and_conversations_return_with_theirs(store):
+    await store.inbox.accept(BOT, [said(1)])
+    await store.inbox.finish(BOT, Ledger("r", HERE), DONE, ())
+    await talk(store, words="private")
+
+    assert await store.inbox.take_over(BOT, "other") == inbox.Backlog([], {}, [])
+    assert await store.inbox.cursors(BOT) == {}
+    assert await heard(store) == []
+    assert await store.inbox.accept(BOT, [said(1)])
+    await store.inbox.take_over(BOT, "account")
+    assert await heard(store) == ["private"]
+
+
+async def test_pruning_forgets_only_handled_messages_and_the_oldest_cursors(store, monkeypatch):
+    monkeypatch.setattr(inbox, "MOST_CURSORS", 2)
+    items = [(await store.inbox.accept(BOT, [said(n, place=Place(f"c{n}"))]))[0] for n in range(3)]
+    await store.inbox.discard(items[:1])
+    await store.inbox.begin(BOT, items[1:2], Ledger("live", HERE), 1)
+    for turn in ("live", "gone"):
+        await store.conversations.call_started(turn, "call")
+
+    await store.inbox.prune(math.inf)
+
+    assert list((await store.inbox.cursors(BOT)).items()) == [(Place("c2"), "2"), (Place("c1"), "1")]
+    assert [await count(store, t) for t in (tables.inbox, tables.cursors, tables.running_calls)] == [2, 2, 1]
+
+
+async def test_admissions_belong_to_one_bot(store):
+    for _ in range(2):
+        await store.inbox.admit(BOT, "11")
+    assert (await store.inbox.admitted(BOT), await store.inbox.admitted("other")) == ({"11"}, set())
+    assert [await store.inbox.unadmit(BOT, "11") for _ in range(2)] == [True, False]
+
+
+# Conversations
+
+
+async def test_a_result_closes_its_call_in_the_journal_and_saving_twice_adds_nothing(store):
+    id, result = await talk(store), Entry(1, "t", ToolResult("a", "shell", "ok"))
+    for call in "ab":
+        await store.conversations.call_started("t", call)
+    for _ in range(2):
+        await store.conversations.save(id, Memory(), [result], ("agent", 5))
+
+    loaded = await store.conversations.load(BOT, HERE, "agent", "t")
+
+    assert (loaded.entries, loaded.next_seq) == ([question(0), result], 2)
+    assert (loaded.running_calls, loaded.tokens_today) == ({"b"}, 10)
+
+
+async def test_compacted_and_withdrawn_messages_are_not_loaded_but_are_exported(store):
+    id = await talk(store, words="old")
+    later = [question(1, "kept", "u"), question(2, "refused", "v")]
+    await store.conversations.save(id, Memory("summary", first_kept=1), later, ("agent", 0))
+    await store.conversations.withdraw(id, "v")
+
+    assert await heard(store) == ["kept"]
+    assert len(await store.conversations.export(id)) == 3
+    assert await store.conversations.last_question(id) == later[1]
+
+
+async def test_starting_over_keeps_the_model_and_a_deletion_uncovers_nothing_older(store):
+    await store.conversations.choose(await talk(store, words="older"), model="big")
+    await store.conversations.start_over(BOT, HERE)
+    newer = await talk(store, words="newer")
+    assert (await store.conversations.load(BOT, HERE, "agent")).model == "big"
+
+    assert [await store.conversations.delete(newer) for _ in range(2)] == [True, False]
+
+    assert await heard(store) == []
+    assert [listing.messages for listing in await store.conversations.listing()] == [1, 0]
+
+
+async def test_idle_conversations_go_unless_a_message_waits_and_their_cursors_stay(store):
+    await store.inbox.discard(await store.inbox.accept(BOT, [said(1)]))
+    await store.inbox.accept(BOT, [said(2, place=THERE)])
+    await talk(store), await talk(store, THERE)
+
+    assert await store.conversations.prune(time.time() - 60) == 0
+    assert await store.conversations.prune(math.inf, "another.bot") == 0
+    assert await store.conversations.prune(math.inf) == 1
+
+    assert (await heard(store), await heard(store, THERE)) == ([], ["hello"])
+    assert await count(store, tables.messages) == 1
+    assert len(await store.inbox.cursors(BOT)) == 2
+
+
+# Transactions
+
+
+async def test_the_database_counts_as_failing_only_while_somebody_waits(store):
+    def full(_):
+        raise OperationalError("", (), OSError("disk full"))
+
+    waiting = asyncio.create_task(store.database.run(full))
+    await eventually(lambda: store.database.failing)
+    waiting.cancel()
+    await asyncio.wait([waiting])
+
+    assert not store.database.failing
+
+
+async def test_nothing_commits_once_the_lease_is_over(store):
+    store.database.lease = Lease(0)
+    waiting = asyncio.create_task(store.inbox.admit(BOT, "11"))
+    await eventually(lambda: store.database._retrying)
+    waiting.cancel()
+    assert store.database.failing
+
+    store.database.lease = Lease(math.inf)
+    assert await store.inbox.admitted(BOT) == set()
+
+
+# The format
+
+
+def test_the_migrations_build_the_tables_that_the_code_uses(database):
+    with database.engine.begin() as connection:
+        migrate.upgrade(connection)
+        context = MigrationContext.configure(connection, opts={"version_table": migrate.VERSION_TABLE})
+        assert compare_metadata(context, tables.metadata) == []
+        assert context.get_current_revision() == migrate.revisions()[-1]
+    database.open()
+
+
+async def test_daemons_that_start_together_make_one_schema(url):
+    databases = [database_at(url) for _ in range(4)]
+    await asyncio.gather(*(asyncio.to_thread(database.open) for database in databases))
+    assert [await Store(database).inbox.admitted(BOT) for database in databases] == [set()] * 4
+    for database in databases:
+        database.close()
+
+
+@pytest.mark.parametrize(
+    ("statement", "complaint"),
+    [
+        ("UPDATE zeroclaw_version SET version_num = '9999'", "newer"),
+        ("DROP TABLE zeroclaw_version", "Another"),
+    ],
+)
+async def test_a_database_that_is_not_for_this_release_is_refused(store, statement, complaint):
+    await store.database.run(lambda db: db.execute(text(statement)))
+    with pytest.raises(StoreError, match=complaint):
+        store.database.open()
+
+
+def test_a_file_or_an_address_that_is_no_database_is_refused_with_the_fix(tmp_path):
+    (tmp_path / "notes").write_text("not a database " * 100)
+    with pytest.raises(StoreError, match=r"notes: file is not a database.*storage\.url"):
+        database_at(f"sqlite:///{tmp_path}/notes").open()
+    for url in ("mysql://host/name", "no address", "sqlite://"):
+        with pytest.raises(StoreError, match="must look like"):
+            database_at(url)
+
+
+async def test_what_the_first_release_stored_is_still_read(database):
+    """Never change the fixture. A new format gets a migration, and a fixture of its own."""
+    rows = json.loads((Path(__file__).parent / "fixtures/store-0001.json").read_text())
+    with database.engine.begin() as connection:
+        migrate.upgrade(connection, "0001")
+        for table, contents in rows.items():
+            columns = list(contents[0])
+            insert = f"INSERT INTO {table} ({', '.join(columns)}) VALUES (:{', :'.join(columns)})"
+            connection.execute(text(insert), contents)
+    database.open()
+    store = Store(database)
+
+    backlog = await store.inbox.take_over(BOT, "4242")
+    loaded = await store.conversations.load(BOT, THERE, "agent", "turn1")
+
+    assert [(item.message, item.turn) for item in backlog.items] == [(OLD_INBOUND, "turn1")]
+    assert (backlog.drafts, backlog.undelivered) == ({"turn1": OLD_LEDGER}, [(Ledger("r", HERE), OLD_REPLY)])
+    assert [entry.message for entry in loaded.entries] == OLD_MESSAGES
+    assert (loaded.memory, loaded.model, loaded.running_calls) == (OLD_MEMORY, "big", {"call2"})
+    assert (await store.inbox.cursors(BOT), await store.inbox.admitted(BOT)) == ({THERE: "9"}, {"11"})
+
+
+OLD_INBOUND = replace(
+    said(9, "look 🦀", THERE), attachments=(Attachment("image", "a.png", "file1"),), quote=Quote("Bob", "hm")
+)
+OLD_LEDGER = Ledger("turn1", THERE, (Page(0, "10"), Page(1)), 2)
+OLD_REPLY = Reply((Prose("**Hi**"), Activity("call0", "shell", "ls", "done"), Notice("Stopped.")), True)
+OLD_MEMORY = Memory("summary", grants=(("telegram:11", "file_write"),), usage=Usage(10, 3))
+OLD_MESSAGES = [
+    UserMessage((Text("look"), Image("image/png", "AAAA"))),
+    AssistantMessage(
+        (
+            Thinking("hm", replay={"signature": "c2ln"}),
+            Text("On it."),
+            *(ToolCall(f"call{n}", "shell", "{}") for n in (1, 2)),
+        ),
+        stop_reason="toolUse",
+    ),
+    ToolResult("call1", "shell", "ok"),
+]
