@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import random
+import signal
 import time
 
 from .rig import SET_ASIDE, WORD, audit, rigged
@@ -38,17 +39,15 @@ async def run(home, seed, kills):
     chance, killed_at, mid_reply = random.Random(seed), [], 0
     async with rigged(home, latency=0.03, speed=20) as rig:
         rig.open_rooms(ROOMS)
-        began = time.monotonic()
         await rig.launch()
         await rig.connected()
-        start_up = time.monotonic() - began
         for room in rig.rooms:  # a catch-up searches only the chats that the bot has heard from
             await rig.ask(room, 3)
         await settle(rig)
         talkers = [asyncio.create_task(talk(rig, room, random.Random(chance.random()))) for room in rig.rooms]
         for kill in range(kills):
             if kill and chance.random() < 0.1:
-                await asyncio.sleep(chance.uniform(0, start_up))
+                await asyncio.sleep(chance.uniform(0, 1))  # while it starts
             else:
                 await rig.connected()
                 await asyncio.sleep(chance.uniform(0, LONGEST_LIFE_SECS))
@@ -56,13 +55,13 @@ async def run(home, seed, kills):
             killed_at.append(time.monotonic())
             mid_reply += sum(map(_half_written, rig.rooms))
             print(f"kill {kill + 1} of {kills}: {len(rig.questions)} questions so far", flush=True)
+            await asyncio.sleep(chance.uniform(0, 2))
             await rig.launch()
         for talker in talkers:
             talker.cancel()
         await rig.connected()
         await settle(rig)
-        rig.process.terminate()
-        figures = {"kills": kills, "drafts_cut_off": mid_reply, "exit_status": await rig.process.wait()}
+        figures = {"kills": kills, "drafts_cut_off": mid_reply, "exit_status": await rig.kill(signal.SIGTERM)}
         return _judge(rig, killed_at, figures)
 
 

@@ -2,9 +2,10 @@
 
 import asyncio
 import contextlib
+import multiprocessing
 import os
 import re
-import sys
+import signal
 from collections import Counter
 from dataclasses import dataclass, field
 
@@ -14,9 +15,23 @@ from tests.sims.model import Answer, ModelSim
 from tests.sims.platform import ALICE, PlatformSim
 from tests.sims.server import eventually
 from tests.sims.stage import PLATFORMS, simulator
+from zeroclaw.cli import main
 
 SET_ASIDE = "set it aside"
 WORD = re.compile(r"q\d+w\d+")
+
+# Importing the SDKs takes far longer than a daemon lives here, so each is forked with that done.
+_FORKS = multiprocessing.get_context("forkserver")
+_SLOW_IMPORTS = ["zeroclaw.daemon.daemon", *(f"zeroclaw_channels.{name}.channel" for name in PLATFORMS)]
+_FORKS.set_forkserver_preload([__name__, "openai", *_SLOW_IMPORTS])
+
+
+def _be_the_daemon(home, log):
+    for name in os.environ.keys() - {"PATH"}:  # no real token or key
+        del os.environ[name]
+    with log.open("ab") as file:
+        os.dup2(file.fileno(), 2)
+    main(["daemon", "--config-dir", str(home)])
 
 
 @dataclass
@@ -68,24 +83,22 @@ class Rig:
         (self.home / "config.toml").write_text(tomli_w.dumps(self._config()))
         for sim in self.sims:
             sim.connected.clear()
-        env = {name: os.environ[name] for name in ("PATH", "PYTHONPATH") if name in os.environ}
-        env |= {"HOME": str(self.home), "ZEROCLAW_CONFIG_DIR": str(self.home)}
-        with self.log.open("ab") as log:
-            self.process = await asyncio.create_subprocess_exec(
-                sys.executable, "-m", "zeroclaw", "daemon", env=env, stdout=log, stderr=log
-            )
+        self.process = _FORKS.Process(target=_be_the_daemon, args=(self.home, self.log))
+        await asyncio.to_thread(self.process.start)
 
     async def connected(self):
         def settled():
-            assert self.process.returncode is None, self.log.read_text()[-2000:]
+            assert self.process.is_alive(), self.log.read_text()[-2000:]
             return all(sim.connected.is_set() for sim in self.sims)
 
         await eventually(settled, "every bot to connect", 180)
 
-    async def kill(self):
-        if self.process and self.process.returncode is None:
-            self.process.kill()
-            await self.process.wait()
+    async def kill(self, how=signal.SIGKILL):
+        """Returns the exit status."""
+        if self.process.is_alive():
+            os.kill(self.process.pid, how)
+        await eventually(lambda: not self.process.is_alive(), "the daemon to exit", 60)
+        return self.process.exitcode
 
     def tool_runs(self):
         """How often each question's tool has run: each run leaves a file."""
@@ -133,7 +146,7 @@ async def rigged(home, latency, speed):
             await stack.enter_async_context(simulator(p, latency=latency, speed=speed)) for p in PLATFORMS
         ]
         rig = Rig(home, sims, await stack.enter_async_context(ModelSim()))
-        stack.push_async_callback(rig.kill)
+        stack.callback(lambda: rig.process and rig.process.kill())
         yield rig
 
 

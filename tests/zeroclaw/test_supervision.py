@@ -64,8 +64,8 @@ async def test_what_is_said_while_a_connection_is_down_is_answered(everywhere):
     assert await answers(everywhere.platform)
 
 
-async def test_a_connection_that_is_open_but_silent_is_replaced(stage):
-    stage.platform.heartbeat_ms = 100
+async def test_a_connection_that_is_open_but_silent_is_replaced(stage, monkeypatch):
+    monkeypatch.setattr("zeroclaw_channels.discord.gateway.SILENCE_SECS", 0.3)
     await stage.start()
     stage.platform.fall_silent()
     assert await answers(stage.platform)
