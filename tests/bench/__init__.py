@@ -1,0 +1,1 @@
+"""How long a reader waits for words that the model has written. See docs/performance.md."""

@@ -1,0 +1,101 @@
+"""`python -m tests.bench`."""
+
+import contextlib
+import json
+import os
+import platform as host
+import subprocess
+import sys
+import time
+from datetime import date
+from pathlib import Path
+
+import click
+
+from . import nanobot, report
+from .loads import LOADS, Load
+
+ROOT = Path(__file__).parents[2]
+ISOLATED = ("unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh")
+STAGGER_SECS = 1.3
+"""Between bots that are measured at once, so that their first words and their edits do not coincide."""
+
+
+def can_isolate():
+    return sys.platform == "linux" and subprocess.run([*ISOLATED, "true"]).returncode == 0
+
+
+def batches(loads, platforms, bots):
+    """One chat leaves a machine idle, so those trials run side by side. A crowd has it to itself."""
+    for name in loads:
+        trials = [
+            {"load": name, "platform": platform, "bot": bot}
+            for platform in LOADS[name].platforms
+            for bot in LOADS[name].bots
+            if platform in platforms and bot in bots and (bot == "zeroclaw" or platform == "telegram")
+        ]
+        yield from [trials] if LOADS[name].chats == 1 else [[trial] for trial in trials]
+
+
+def run_batch(trials, prefix, patience):
+    """Bots start one at a time, and none is measured until all are warm."""
+    with contextlib.ExitStack() as stack:
+        warm = []
+        for trial in trials:
+            click.echo("{load}: {bot} on {platform}".format_map(trial), err=True)
+            command = [*prefix, sys.executable, "-m", "tests.bench.trial", *trial.values(), str(patience)]
+            process = subprocess.Popen(command, cwd=ROOT, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+            if stack.enter_context(process).stdout.readline():
+                warm.append((trial, process))
+        for _, process in warm:
+            os.write(process.stdin.fileno(), b"go\n")
+            time.sleep(STAGGER_SECS)
+        return [trial | json.loads(line) for trial, process in warm if (line := process.stdout.readline())]
+
+
+def machine():
+    cores, system = os.cpu_count(), f"{host.system()} on {host.machine()}"
+    return (
+        f"{date.today()}, {cores} cores, {system}, Python {host.python_version()}, nanobot {nanobot.VERSION}"
+    )
+
+
+@click.command()
+@click.option("--load", "loads", multiple=True, type=click.Choice(LOADS))
+@click.option("--platform", "platforms", multiple=True, type=click.Choice(Load.platforms))
+@click.option("--bot", "bots", multiple=True, type=click.Choice(Load.bots))
+@click.option("--patience", default=45, show_default=True, help="Seconds allowed beyond what a load needs.")
+@click.option("--json", "output", type=Path, default=nanobot.FOLDER / "results.json", help="Write it here.")
+@click.option(
+    "--publish",
+    multiple=True,
+    type=click.File(),
+    help="Measure nothing, and put these results in the docs. A later file's replace an earlier one's.",
+)
+def main(loads, platforms, bots, patience, output, publish):
+    """Measure bots on simulated platforms. Flags repeat. A whole run rewrites docs/performance.md."""
+    if publish:
+        report.publish(ROOT / "docs", report.merge([json.load(file) for file in publish]))
+        return
+    plan = list(batches(loads or LOADS, platforms or Load.platforms, bots or Load.bots))
+    trials, prefix = [trial for batch in plan for trial in batch], ISOLATED if can_isolate() else ()
+    if not trials:
+        raise click.UsageError("Nothing to run: nanobot is on Telegram only, and `thousand` is not on Slack.")
+    if any(trial["bot"] == "nanobot" for trial in trials):
+        if not prefix:
+            raise click.UsageError("nanobot needs a network namespace (`unshare`, `ip`). Use --bot zeroclaw.")
+        nanobot.install()
+    run = {"machine": machine(), "results": []}
+    output.parent.mkdir(parents=True, exist_ok=True)
+    for batch in plan:
+        run["results"] += run_batch(batch, prefix, patience)
+        output.write_text(json.dumps(run, indent=1) + "\n")
+    click.echo(f"{report.tables(run)}\nThe figures are in {output}.")
+    if failed := len(trials) - len(run["results"]):
+        raise click.ClickException(f"{failed} of {len(trials)} trials failed. The reasons are above.")
+    if not (loads or platforms or bots):
+        report.publish(ROOT / "docs", run)
+
+
+if __name__ == "__main__":
+    main()

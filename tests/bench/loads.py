@@ -1,0 +1,29 @@
+"""What is asked of a bot."""
+
+from dataclasses import dataclass
+
+WORDS_PER_SEC = 30
+ONE_WAY_SECS = 0.03
+EDIT_INTERVAL_SECS = 1
+ARRIVAL_SECS = 2
+"""A load's chats all ask within this time."""
+
+
+@dataclass(frozen=True)
+class Load:
+    chats: int
+    words: int
+    group: bool = False
+    platforms: tuple[str, ...] = ("telegram", "discord", "slack")
+    bots: tuple[str, ...] = ("zeroclaw", "nanobot")
+
+
+LOADS = {
+    "solo": Load(1, 300),
+    "long": Load(1, 1200),
+    "group": Load(1, 1200, group=True),
+    "crowd": Load(100, 450),
+    "tenfold": Load(1, 3000),
+    # Slack allows a workspace 50 edits a minute, so 1,000 replies take any bot 20 minutes.
+    "thousand": Load(1000, 450, platforms=("telegram", "discord"), bots=("zeroclaw",)),
+}

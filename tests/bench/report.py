@@ -1,0 +1,127 @@
+"""A run's figures as Markdown tables and one plot."""
+
+import math
+
+from .loads import LOADS
+
+BEGIN, END = "<!-- figures: written by `make bench` -->", "<!-- end of figures -->"
+PLOT = "performance.svg"
+COLUMNS = {
+    "word_lag_ms": "Word lag (ms)",
+    "even_pace_lag_ms": "Even pace (ms)",
+    "to_model_ms": "To model (ms)",
+    "first_word_ms": "First word (ms)",
+    "last_word_ms": "Last word (ms)",
+    "whole_reply_s": "Whole reply (s)",
+    "refused_calls": "Refused calls",
+    "wrong_replies": "Wrong replies",
+    "cpu_us_per_delta": "CPU per delta (µs)",
+    "busy_mb": "Memory (MB)",
+}
+SCALING = (("solo", "tenfold"), ("crowd", "thousand"))
+COLOURS = {"zeroclaw": "#0b6bcb", "nanobot": "#d9730d"}
+
+
+def by_trial(results):
+    return {(row["load"], row["platform"], row["bot"]): row for row in results}
+
+
+def merge(runs):
+    results = by_trial(row for run in runs for row in run["results"]).values()
+    return runs[-1] | {"results": sorted(results, key=lambda row: list(LOADS).index(row["load"]))}
+
+
+def publish(docs, run):
+    page = docs / "performance.md"
+    before, rest = page.read_text().split(BEGIN)
+    figures = f"![Mean word lag under each load, on a logarithmic scale]({PLOT})\n\n{tables(run)}"
+    page.write_text(f"{before}{BEGIN}\n\n{figures}\n{END}{rest.split(END)[1]}")
+    (docs / PLOT).write_text(plot(run["results"]))
+
+
+def tables(run):
+    results, parts = run["results"], [f"Measured once: {run['machine']}."]
+    for platform in dict.fromkeys(row["platform"] for row in results):
+        rows = [_cells(row) for row in results if row["platform"] == platform]
+        parts += [f"### {platform.title()}", _table(["Load", "Bot", *COLUMNS.values()], rows, names=2)]
+    if any(row["unfinished_replies"] for row in results):
+        parts.append(
+            "`>`: given up with replies unfinished. `–`: half of the chats or more never got that far."
+        )
+    if scaling := list(_scaling(by_trial(results))):
+        head = ["Ten times the work", "Platform", "Bot", "CPU", "Memory above idle (MB)"]
+        parts += ["### Scaling", _table(head, scaling, names=3)]
+    return "\n\n".join(parts) + "\n"
+
+
+def _cells(row):
+    cells = [row["load"], row["bot"]]
+    for key in COLUMNS:
+        at_least = ">" if row["unfinished_replies"] and key == "word_lag_ms" else ""
+        cells.append(f"{at_least}{row[key]:,.{1 if key.endswith('_s') else 0}f}" if key in row else "–")
+    return cells
+
+
+def _scaling(trials):
+    for small, large in SCALING:
+        for (load, platform, bot), after in trials.items():
+            before = trials.get((small, platform, bot))
+            if load == large and before and not (before["unfinished_replies"] or after["unfinished_replies"]):
+                cpu = 10 * after["cpu_us_per_delta"] / before["cpu_us_per_delta"]
+                memory = " → ".join(f"{row['busy_mb'] - row['idle_mb']:.0f}" for row in (before, after))
+                yield [f"{small} → {large}", platform.title(), bot, f"{cpu:.1f}×", memory]
+
+
+def _table(head, rows, names):
+    rule = ["---"] * names + ["--:"] * (len(head) - names)
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in (head, rule, *rows))
+
+
+def plot(results):
+    """A line for each load and platform, with a dot for each bot and a stroke for the even pace."""
+    lines = list(dict.fromkeys((row["platform"], row["load"]) for row in results))
+    lines.sort(key=lambda line: LOADS["solo"].platforms.index(line[0]))
+    left, right, top, step = 150, 690, 62, 22
+    bottom = top + step * len(lines)
+    longest = max(max(row["word_lag_ms"], row["even_pace_lag_ms"]) for row in results)
+    low, high = 300, 1.6 * longest
+
+    def x(ms):
+        return round(left + (right - left) * math.log(max(ms, low) / low) / math.log(high / low), 1)
+
+    shapes = [_text(12, 22, "Mean time from the model writing a word to the reader seeing it", weight="bold")]
+    for at, (name, colour) in enumerate(COLOURS.items()):
+        shapes += [_dot(left + 100 * at, 42, colour), _text(left + 100 * at + 10, 46, name)]
+    shapes += [_line(left + 200, 34, left + 200, 50, "#222", 2), _text(left + 208, 46, "even pace")]
+    for secs in (0.5, 1, 2, 5, 10, 20, 50, 100, 200):
+        if 1000 * secs <= high:
+            at = x(1000 * secs)
+            shapes += [_line(at, top, at, bottom, "#ddd"), _text(at, bottom + 16, f"{secs} s", "middle")]
+    for number, (platform, load) in enumerate(lines):
+        y = top + step * number + step // 2
+        rows = [row for row in results if (row["platform"], row["load"]) == (platform, load)]
+        shapes += [_text(left - 12, y + 4, f"{platform.title()}, {load}", "end")]
+        shapes += [_line(left, y, right, y, "#eee")]
+        for row in rows:
+            # Apart, so that one bot's dot never hides the other's.
+            at, height = x(row["word_lag_ms"]), y + (len(rows) - 1) * (-4 if row["bot"] == "zeroclaw" else 4)
+            shapes.append(_dot(at, height, COLOURS[row["bot"]]))
+            if row["unfinished_replies"]:
+                shapes.append(_text(at + 9, height + 4, "unfinished"))
+        even = x(rows[0]["even_pace_lag_ms"])
+        shapes.append(_line(even, y - 9, even, y + 9, "#222", 2))
+    size = f'width="760" height="{bottom + 30}"'
+    head = f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="12">'
+    return "\n".join([head, f'<rect {size} fill="#fff"/>', *shapes, "</svg>\n"])
+
+
+def _text(x, y, words, anchor="start", weight="normal"):
+    return f'<text x="{x}" y="{y}" text-anchor="{anchor}" font-weight="{weight}" fill="#222">{words}</text>'
+
+
+def _line(x1, y1, x2, y2, colour, width=1):
+    return f'<line x1="{x1}" y1="{y1}" x2="{x2}" y2="{y2}" stroke="{colour}" stroke-width="{width}"/>'
+
+
+def _dot(x, y, colour):
+    return f'<circle cx="{x}" cy="{y}" r="5" fill="{colour}"/>'
