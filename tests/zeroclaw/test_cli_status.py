@@ -62,4 +62,4 @@ def test_loading_these_commands_loads_no_heavy_library():
 
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
 
-    assert not {"aiohttp", "sqlalchemy", "prometheus_client", "zeroclaw_channels"} & set(loaded)
+    assert not {"aiohttp", "sqlalchemy", "prometheus_client", "pydantic"} & set(loaded)

@@ -6,10 +6,12 @@ import re
 import shlex
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from zeroclaw_config import Settings
+if TYPE_CHECKING:
+    from zeroclaw_config import Settings
 
 NAME = "zeroclaw-py.service"  # the Rust ZeroClaw's unit is zeroclaw.service
 SYSTEM_UNITS = Path("/etc/systemd/system")
@@ -74,7 +76,7 @@ def install(directory: Path, only_print: bool, force: bool) -> None:
     _advise(settings, is_root)
 
 
-def _render(settings: Settings, target: str) -> str:
+def _render(settings: "Settings", target: str) -> str:
     directory, search = str(settings.directory), os.environ.get("PATH", os.defpath)
     for text in (directory, search, sys.executable):
         if not text.isprintable():
@@ -100,7 +102,7 @@ def _quote(word: str) -> str:
     return '"' + re.sub(r'["\\]', r"\\\g<0>", word).replace("%", "%%") + '"'
 
 
-def _variables_in_use(settings: Settings) -> list[str]:
+def _variables_in_use(settings: "Settings") -> list[str]:
     """Those of this shell that the settings rest on. A service inherits none of them."""
     file = settings.directory / "config.toml"
     named = re.findall(r"\$\{(\w+)", file.read_text("utf-8")) if file.exists() else []
@@ -113,7 +115,7 @@ def _variables_in_use(settings: Settings) -> list[str]:
     )
 
 
-def _advise(settings: Settings, is_root: bool) -> None:
+def _advise(settings: "Settings", is_root: bool) -> None:
     if names := _variables_in_use(settings):
         file = shlex.quote(str(settings.directory / VARIABLES_FILE))
         click.echo(f"\nThe service does not see this shell's variables. Put these in {file},")
