@@ -64,6 +64,13 @@ class Budget:
         self._enqueue(ticket)
         return ticket
 
+    def has_room(self, op: Op, place: Place) -> bool:
+        """Whether an urgent call could go now."""
+        now = asyncio.get_running_loop().time()
+        meters = self._meters.of(op, place).values()
+        paused = self._meters.paused_until(op, place) > now
+        return not paused and all(meter.ready_at(Rank.URGENT) <= now for meter in meters)
+
     def hurry(self, ticket: Ticket) -> None:
         """The ticket's text has become final."""
         if not ticket.granted.done():

@@ -62,6 +62,8 @@ class Channel(ABC, Generic[SettingsT]):
     """How a doubtful send is settled: by sending the same nonce again, by `find`, or not at all."""
     TYPING_SECS: ClassVar[float] = 4.5
     """How often the typing indicator is renewed."""
+    TYPING_STAYS: ClassVar[bool] = False
+    """A message does not clear the indicator, so `stop_typing` must."""
 
     def __init__(self, name: str, settings: SettingsT) -> None:
         self.name = name
@@ -151,7 +153,7 @@ class Channel(ABC, Generic[SettingsT]):
         """Show that a reply is coming."""
 
     async def stop_typing(self, place: Place) -> None:
-        """Clear the indicator, on platforms where a message does not."""
+        """Clear the indicator, where `TYPING_STAYS`."""
 
     async def react(self, place: Place, message_id: str, mark: Mark) -> None:
         """Mark a person's message. `done` and `failed` replace `seen`."""

@@ -60,9 +60,8 @@ class Typing:
 
     async def end(self) -> None:
         channel, task = self._channel, asyncio.current_task()
-        stays = type(channel).stop_typing is not Channel.stop_typing
         # A cancelled reply is resumed after the restart, and cleared then.
-        must_clear = self._shown and stays and not (task and task.cancelling())
+        must_clear = self._shown and channel.TYPING_STAYS and not (task and task.cancelling())
         try:
             await self.pause(PATIENCE_SECS if must_clear else 0)
         finally:

@@ -1,12 +1,11 @@
 """The HTTP plumbing that adapters share. A URL may hold a token, so no message here names one."""
 
 import asyncio
-from collections.abc import Mapping
 from typing import Any
 
 import aiohttp
 
-from .outcomes import Fatal, TooLong, Unavailable, Uncertain
+from .outcomes import Unavailable, Uncertain
 
 MOST_CONNECTIONS = 128
 KEEPALIVE_SECS = 50.0
@@ -42,28 +41,6 @@ def open_session(proxy_url: str | None) -> aiohttp.ClientSession:
     # The proxy resolves names under either spelling, but the library knows only one.
     connector = ProxyConnector.from_url(proxy_url.replace("socks5h://", "socks5://", 1), **pool)
     return aiohttp.ClientSession(connector=connector, timeout=CALL_TIMEOUT, middlewares=[as_client_errors])
-
-
-async def fetch(
-    session: aiohttp.ClientSession, url: str, max_bytes: int, headers: Mapping[str, str] | None = None
-) -> bytes:
-    """Download a file. Raises `TooLong` past `max_bytes`, `Unavailable` or `Fatal`."""
-    too_long = TooLong(f"the file is larger than {max_bytes:,} bytes")
-    try:
-        async with session.get(url, headers=headers, timeout=TRANSFER_TIMEOUT) as response:
-            if response.status != 200:
-                passing = response.status >= 500 or response.status == 429
-                raise (Unavailable if passing else Fatal)(f"the download failed with HTTP {response.status}")
-            if (response.content_length or 0) > max_bytes:
-                raise too_long
-            content = bytearray()
-            async for chunk in response.content.iter_any():
-                content += chunk
-                if len(content) > max_bytes:
-                    raise too_long
-            return bytes(content)
-    except NETWORK_ERRORS as error:
-        raise network_failure(error) from None
 
 
 def network_failure(error: BaseException) -> Unavailable:

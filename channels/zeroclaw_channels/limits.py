@@ -31,6 +31,7 @@ class Op(Enum):
     STREAM_STOP = auto()
     TYPING = auto()
     REACT = auto()
+    READ = auto()
 
 
 class Rank(Enum):

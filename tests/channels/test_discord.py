@@ -15,7 +15,9 @@ from tests.sims.platform import ALICE, BOB, Fault
 from tests.sims.server import Server, eventually
 from zeroclaw_channels import Ledger, Place, Prose, Reply, Writer, create_channel
 from zeroclaw_channels.discord import gateway, history, intake, interactions, rest
+from zeroclaw_channels.gestures import react
 from zeroclaw_channels.inbound import Quote
+from zeroclaw_channels.limits import Op
 from zeroclaw_channels.markdown.dialect import Page
 from zeroclaw_channels.outcomes import (
     BadMarkup,
@@ -524,11 +526,15 @@ async def test_the_last_mark_replaces_the_first(sim, channel):
 
 
 async def test_a_refused_gesture_does_not_pause_the_text(sim, channel):
-    sim.faults += [Fault("flood", "typing"), Fault("flood", "react")]
-    await channel.start_typing(Place(sim.dm()))
-    with pytest.raises(Wait) as raised:
-        await channel.react(Place(sim.dm()), "1", "seen")
-    assert raised.value.limit == "reaction"
+    place = Place(sim.dm())
+    sim.faults += [Fault("flood", "typing", seconds=30), Fault("flood", "react", seconds=30)]
+    writer = Writer(channel, Ledger("reply", place), asker=str(ALICE))
+    writing = asyncio.create_task(writer.run())
+    assert not await react(channel, place, "1", "seen")
+    await eventually(lambda: channel.budget.refusals[Op.TYPING])
+    assert [channel.budget.has_room(op, place) for op in (Op.TYPING, Op.READ, Op.SEND)] == [False, True, True]
+    writer.show(Reply((Prose("a"),), finished=True))
+    assert await writing
 
 
 async def test_files_are_sent_under_their_name_or_refused_with_the_reason(sim, channel, tmp_path):

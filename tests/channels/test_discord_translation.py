@@ -5,7 +5,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.sims.platform import Allowance
-from zeroclaw_channels.discord.directory import Recent
 from zeroclaw_channels.discord.errors import refusal
 from zeroclaw_channels.discord.gateway import identify_gap
 from zeroclaw_channels.discord.limits import RULES
@@ -116,12 +115,3 @@ def test_a_gateway_that_keeps_failing_cannot_use_up_the_days_sessions():
         now += identify_gap({"total": 1000, "remaining": remaining, "reset_after": (86400 - now) * 1000})
         remaining -= 1
     assert now > 23 * 3600
-
-
-def test_what_was_least_recently_used_is_forgotten():
-    recent = Recent(2)
-    recent.put("a", 1)
-    recent.put("b", 2)
-    recent.get("a")
-    recent.put("c", 3)
-    assert [recent.get(key) for key in "abc"] == [1, None, 3]

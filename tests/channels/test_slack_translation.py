@@ -16,7 +16,6 @@ from zeroclaw_channels.slack.content import content
 from zeroclaw_channels.slack.dialect import SlackDialect
 from zeroclaw_channels.slack.files import may_see_token
 from zeroclaw_channels.slack.inbound import parse, plain_text, translate
-from zeroclaw_channels.slack.upkeep import Recent
 from zeroclaw_config.schema.channels import SlackConfig
 
 
@@ -107,13 +106,6 @@ def test_a_channel_is_read_from_its_newest_cursor_and_before_its_threads():
         (Place("D1"), "20.0"),
         (old, "10.000000"),
     ]
-
-
-def test_recent_forgets_the_oldest():
-    recent = Recent(2)
-    for key in "abc":
-        recent.setdefault(key, 0)
-    assert list(recent) == ["b", "c"]
 
 
 ANSWER = """# Title

@@ -158,7 +158,7 @@ class FakeChannel(Channel):
 
 
 class StatusChannel(FakeChannel):
-    """Its typing indicator stays until it is cleared."""
+    TYPING_STAYS = True
 
     async def stop_typing(self, place):
         await self.carry_out(Op.TYPING, place, lambda: self.typing.discard(place.chat))

@@ -9,6 +9,7 @@ from typing import Any
 from zeroclaw_config.schema.channels import DiscordConfig
 
 from ..channel import Channel, Finding, Mark
+from ..files import read_for_upload
 from ..http import TRANSFER_TIMEOUT
 from ..inbound import Attachment, Inbound, Listener, Place, Quote
 from ..limits import Op, Rank
@@ -25,6 +26,7 @@ from .rest import Json, Rest, having, upload
 from .translate import MALFORMED, Me, quote_of
 
 MOST_EARLIER = 30
+MOST_UPLOAD_MIB = 10
 _DIALECT = DiscordDialect()
 _EMOJI: dict[Mark, str] = {"seen": "👀", "done": "✅", "failed": "❌"}
 _SUPPRESS_EMBEDS = 1 << 2
@@ -114,15 +116,11 @@ class DiscordChannel(Channel[DiscordConfig]):
         await self._write("delete", "DELETE", place, f"messages/{message_id}")
 
     async def send_file(self, place: Place, path: Path) -> None:
-        form = upload(_QUIET, path.name, await files.read_for_upload(path))
+        form = upload(_QUIET, *await read_for_upload(path, MOST_UPLOAD_MIB))
         await self._write("send", "POST", place, "messages", data=form, timeout=TRANSFER_TIMEOUT)
 
     async def start_typing(self, place: Place) -> None:
-        try:
-            await self._rest.call("POST", f"/channels/{place.chat}/typing", ("typing", place.chat))
-        except Wait as wait:
-            if wait.limit:  # otherwise only typing's own bucket is empty, which must not hold up the text
-                raise
+        await self._rest.call("POST", f"/channels/{place.chat}/typing", ("typing", place.chat))
 
     async def react(self, place: Place, message_id: str, mark: Mark) -> None:
         if self._receiver.interactions.is_command(message_id):

@@ -2,39 +2,17 @@
 
 import logging
 from dataclasses import dataclass
-from typing import Generic, TypeVar
 
 from ..inbound import Place
 from ..outcomes import ChannelError
+from ..upkeep import Recent
 from .rest import Json, Rest, having, objects
 
 log = logging.getLogger(__name__)
 
-T = TypeVar("T")
-
 MOST_REMEMBERED = 10_000
 _PRIVATE_THREAD = 12
 _THREADS = (10, 11, _PRIVATE_THREAD)
-
-
-class Recent(Generic[T]):
-    """A table that forgets what was least recently used."""
-
-    def __init__(self, capacity: int = MOST_REMEMBERED) -> None:
-        self._capacity = capacity
-        self._items: dict[str, T] = {}
-
-    def get(self, key: str) -> T | None:
-        if key in self._items:
-            self._items[key] = self._items.pop(key)
-        return self._items.get(key)
-
-    def put(self, key: str, value: T) -> T:
-        self._items.pop(key, None)
-        self._items[key] = value
-        if len(self._items) > self._capacity:
-            del self._items[next(iter(self._items))]
-        return value
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,8 +28,8 @@ class Room:
 class Directory:
     def __init__(self, rest: Rest) -> None:
         self._rest = rest
-        self._rooms: Recent[Room] = Recent()
-        self._roles: Recent[frozenset[str]] = Recent()
+        self._rooms: Recent[str, Room] = Recent(MOST_REMEMBERED)
+        self._roles: Recent[str, frozenset[str]] = Recent(MOST_REMEMBERED)
         self.bot_id = self.bot_name = ""
 
     def learn(self, kind: str, data: Json) -> None:
@@ -91,8 +69,10 @@ class Directory:
     def _note_room(self, channel: Json, guild: str | None) -> Room:
         kind = channel.get("type")
         parent = channel.get("parent_id") if kind in _THREADS else None  # a channel's parent is a category
-        return self._rooms.put(channel["id"], Room(guild, parent, kind == _PRIVATE_THREAD))
+        self._rooms[channel["id"]] = room = Room(guild, parent, kind == _PRIVATE_THREAD)
+        return room
 
     def _note_roles(self, guild: str, roles: list[Json]) -> frozenset[str]:
         own = (role["id"] for role in roles if (role.get("tags") or {}).get("bot_id") == self.bot_id)
-        return self._roles.put(guild, frozenset(own))
+        self._roles[guild] = frozenset(own)
+        return self._roles[guild]

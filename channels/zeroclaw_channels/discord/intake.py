@@ -15,6 +15,7 @@ from itertools import islice
 from ..inbound import Inbound, Listener, Place
 from ..limits import Rank
 from ..outcomes import ChannelError, Unavailable, Wait
+from ..upkeep import Chores
 from . import history
 from .rest import Json, Rest
 
@@ -50,7 +51,7 @@ class Intake:
 
     def __init__(self, name: str, rest: Rest, read: Reader) -> None:
         self._name, self._rest, self._read = name, rest, read
-        self._tasks: set[asyncio.Task[None]] = set()
+        self._chores = Chores()
         self._lanes: dict[str, _Lane] = {}
         self._behind: dict[str, _Gap] = {}  # by chat
         self._cursors_read: asyncio.Task[None] | None = None
@@ -59,7 +60,7 @@ class Intake:
 
     @property
     def full(self) -> bool:
-        return self._waiting >= MOST_WAITING or len(self._tasks) >= MOST_WAITING
+        return self._waiting >= MOST_WAITING or len(self._chores) >= MOST_WAITING
 
     async def wait_for_room(self) -> None:
         while self.full:
@@ -80,25 +81,16 @@ class Intake:
             self._cursors_read = self.spawn(self._read_cursors(history.snowflake_at(time.time() - seconds)))
 
     def spawn(self, work: Coroutine[None, None, None]) -> asyncio.Task[None]:
-        task = asyncio.create_task(work)
-        self._tasks.add(task)
-        task.add_done_callback(self._reap)
+        task = self._chores.start(work)
+        task.add_done_callback(lambda _: self._progress.set())
         return task
 
     async def abandon(self) -> None:
         """Drop all work. What was not stored has moved no cursor, so the next catch-up finds it."""
-        for task in self._tasks:
-            task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await self._chores.cancel()
         self._lanes.clear()
         self._behind.clear()
         self._waiting = 0
-
-    def _reap(self, task: asyncio.Task[None]) -> None:
-        self._tasks.discard(task)
-        self._progress.set()
-        if not task.cancelled() and (error := task.exception()):
-            log.error("%s: handling an event failed", self._name, exc_info=error)
 
     async def _read_cursors(self, oldest: int) -> None:
         for place, cursor in islice((await self.listener.cursors()).items(), MOST_PLACES):

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from ..inbound import Inbound, Place, Press
 from ..limits import Rank
 from ..outcomes import ChannelError
-from .directory import Recent
+from ..upkeep import Recent
 from .intake import Intake
 from .rest import Json, Rest
 from .translate import actor_of, from_command
@@ -16,6 +16,7 @@ log = logging.getLogger(__name__)
 
 STORING_SECS = 1.5
 """How long the answer to a command waits for it to be stored."""
+MOST_COMMANDS = 10_000
 _COMMAND, _COMPONENT = 2, 3
 _SHOW_MESSAGE, _SHOW_NOTHING = 4, 6
 _EPHEMERAL = 1 << 6
@@ -27,12 +28,12 @@ class Interactions:
         self, name: str, rest: Rest, intake: Intake, listens: Callable[[Place, str | None], Awaitable[bool]]
     ) -> None:
         self._name, self._rest, self._intake, self._listens = name, rest, intake, listens
-        self._commands: Recent[bool] = Recent()
+        self._commands: Recent[str, None] = Recent(MOST_COMMANDS)
         self._registered: Mapping[str, str] = {}
 
     def is_command(self, message_id: str) -> bool:
         """Whether this is the id of a recent slash command, which has no message."""
-        return bool(self._commands.get(message_id))
+        return message_id in self._commands
 
     async def register(self, application_id: str) -> None:
         commands = dict(self._intake.listener.commands)
@@ -56,7 +57,7 @@ class Interactions:
             self._intake.spawn(self._answer(interaction, self._intake.listener.press(press)))
         elif interaction["type"] == _COMMAND:
             command = from_command(interaction)
-            self._commands.put(command.id, True)
+            self._commands[command.id] = None
             stored: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
             self._intake.add(command.place, lambda: self._store(command, interaction.get("guild_id"), stored))
             self._intake.spawn(self._confirm(interaction, stored))

@@ -17,9 +17,6 @@ RULES = {
     "bot": Rule("bot", frozenset(Op), RateLimit(calls=43, seconds=1, burst=8)),  # 50 in any second
 }
 
-READ = Op.TYPING
-"""Like typing, a read counts only against the limit of the whole bot."""
-
 Bucket = tuple[str, str]
 """A kind of call, and a chat."""
 

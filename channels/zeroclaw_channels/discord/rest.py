@@ -15,7 +15,7 @@ from ..inbound import Place
 from ..limits import Op, Rank
 from ..outcomes import Fatal, Unavailable, Uncertain, Wait
 from .errors import BAD_TOKEN, refusal
-from .limits import READ, RULES, Bucket, Buckets
+from .limits import RULES, Bucket, Buckets
 
 Json = dict[str, Any]
 
@@ -60,7 +60,7 @@ class Rest:
             raise Unavailable(str(wait)) from None
 
     async def insist(
-        self, method: str, path: str, place: Place, rank: Rank = Rank.URGENT, op: Op = READ, **options: Any
+        self, method: str, path: str, place: Place, rank: Rank = Rank.URGENT, op: Op = Op.READ, **options: Any
     ) -> Any:
         """For calls that are safe to repeat and that no writer owns: wait for a turn, and try a few times."""
         attempt = 0

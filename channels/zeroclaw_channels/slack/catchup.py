@@ -14,9 +14,9 @@ from itertools import islice
 from ..inbound import Place
 from ..limits import Rank
 from ..outcomes import ChannelError, Unavailable, Wait
+from ..upkeep import Chores
 from .history import History, in_order
 from .inbound import Message
-from .upkeep import Chores
 
 log = logging.getLogger(__name__)
 

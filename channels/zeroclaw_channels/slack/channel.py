@@ -13,6 +13,7 @@ from ..channel import Channel, Finding, Mark, NativeDraft
 from ..inbound import Attachment, Inbound, Listener, Place, Quote
 from ..markdown.dialect import Dialect, Page
 from ..outcomes import ChannelError
+from ..upkeep import Chores, Recent
 from . import files
 from .api import Api, field
 from .catchup import CatchUp
@@ -27,7 +28,6 @@ from .manifest import SCOPES
 from .names import Names
 from .socket_mode import SocketMode
 from .streams import Streams
-from .upkeep import Chores, Recent
 
 log = logging.getLogger(__name__)
 
@@ -43,15 +43,15 @@ _EMOJI: dict[Mark, str] = {"seen": "eyes", "done": "white_check_mark", "failed":
 class SlackChannel(Channel[SlackConfig]):
     RULES = RULES
     DUPLICATE_GUARD = "lookup"
-    TYPING_SECS = 1800.0  # a status stays until it is cleared
+    TYPING_SECS, TYPING_STAYS = 1800.0, True
 
     def __init__(self, name: str, settings: SlackConfig) -> None:
         super().__init__(name, settings)
         self._api, self._chores = Api(settings), Chores()
         self._names = Names(self._api, self._chores)
-        self._history = History(self._api, partial(self._rate, "update"))  # Slack puts them in one tier
+        self._history = History(self._api, self._reading_rate)
         self._catch_up = CatchUp(name, self._history)
-        self._streams = Streams(name, self._api, self.budget, partial(self._rate, "start"))
+        self._streams = Streams(name, self._api, self.budget)
         self._first_tried: Recent[str, float] = Recent(MOST_DOUBTS)  # by nonce
         self._socket_url = ("", 0.0)
         self._is_agent = True  # until Slack says otherwise
@@ -195,5 +195,6 @@ class SlackChannel(Channel[SlackConfig]):
     def _streams_in(self, place: Place) -> bool:
         return self.settings.native_drafts and self._streams.offered and place.thread is not None
 
-    def _rate(self, rule: str) -> RateLimit:
-        return self.settings.rate_limits.get(rule, RULES[rule].rate)
+    def _reading_rate(self) -> RateLimit:
+        """Slack puts history in the same tier as updates."""
+        return self.settings.rate_limits.get("update", RULES["update"].rate)

@@ -16,12 +16,12 @@ from zeroclaw_config.schema.channels import SlackConfig
 
 from ..inbound import Listener, Press, Sender, Stop
 from ..outcomes import ChannelError
+from ..upkeep import Chores, Recent
 from .api import Api, Json, sdk_log
 from .catchup import CatchUp
 from .content import BUTTON_PREFIX
 from .inbound import Message, is_heard, parse, place_of, translate
 from .names import Names
-from .upkeep import Chores, Recent
 
 log = logging.getLogger(__name__)
 

@@ -1,16 +1,18 @@
 """Files, in and out."""
 
-import asyncio
 from pathlib import Path
 
 from yarl import URL
 
-from ..http import NETWORK_ERRORS, TRANSFER_TIMEOUT, fetch, network_failure
+from ..files import check_size, fetch, is_web_page, read_for_upload
+from ..http import NETWORK_ERRORS, TRANSFER_TIMEOUT, network_failure
 from ..inbound import Attachment, Place
-from ..outcomes import Fatal, TooLong, Unavailable
+from ..outcomes import Fatal, Unavailable
 from .api import Api, field
 from .errors import scope_fix
 
+MOST_UPLOAD_MIB = 100
+"""Slack takes more, but a file is held in memory."""
 _SLACK_DOMAINS = (".slack.com", ".slack-gov.com")
 
 
@@ -25,28 +27,23 @@ def may_see_token(url: str, base_url: str) -> bool:
 
 
 async def download(api: Api, attachment: Attachment, max_bytes: int) -> bytes:
-    if (attachment.size or 0) > max_bytes:
-        raise TooLong(f"the file is larger than {max_bytes:,} bytes")
+    check_size(attachment.size, max_bytes)
     if not may_see_token(attachment.source, api.base_url):
         raise Fatal("the file is not stored in Slack")
     api.require("files:read")
     content = await fetch(api.session, attachment.source, max_bytes, {"Authorization": f"Bearer {api.token}"})
-    is_page = content[:100].lstrip().lower().startswith((b"<!doctype html", b"<html"))
     could_be_page = attachment.size == len(content) if attachment.size else "html" in attachment.media_type
-    if is_page and not could_be_page:
+    if is_web_page(content) and not could_be_page:
         raise Fatal(f"Slack sent its sign-in page in place of the file: {scope_fix('files:read')}")
     return content
 
 
 async def upload(api: Api, place: Place, path: Path) -> None:
     """The SDK's `files_upload_v2` reads the file on the event loop, and gives it only a call's time."""
-    try:
-        content = await asyncio.to_thread(path.read_bytes)
-    except OSError as error:
-        raise Fatal(f"cannot read {path.name}: {error.strerror}") from None
+    name, content = await read_for_upload(path, MOST_UPLOAD_MIB)
     if not content:
-        raise Fatal(f"{path.name} is empty, and Slack takes no empty file")
-    slot = await api.call("files.getUploadURLExternal", filename=path.name, length=len(content))
+        raise Fatal(f"{name} is empty, and Slack takes no empty file")
+    slot = await api.call("files.getUploadURLExternal", filename=name, length=len(content))
     try:
         async with api.session.post(
             field(slot, "upload_url"), data=content, timeout=TRANSFER_TIMEOUT
@@ -59,7 +56,7 @@ async def upload(api: Api, place: Place, path: Path) -> None:
     await api.call(
         "files.completeUploadExternal",
         place,
-        files=[{"id": field(slot, "file_id"), "title": path.name}],
+        files=[{"id": field(slot, "file_id"), "title": name}],
         channel_id=place.chat,
         thread_ts=place.thread,
     )

@@ -7,9 +7,9 @@ from collections.abc import Iterable
 from zeroclaw_config.schema.channels import RateLimit
 
 from ..outcomes import ChannelError, Wait
+from ..upkeep import Chores, Recent
 from .api import Api
 from .limits import Pace
-from .upkeep import Chores, Recent
 
 log = logging.getLogger(__name__)
 

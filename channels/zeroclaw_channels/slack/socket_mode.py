@@ -15,8 +15,8 @@ from aiohttp import ClientWebSocketResponse, ClientWSTimeout, WSMsgType
 
 from ..http import NETWORK_ERRORS, network_failure
 from ..outcomes import Fatal, Unavailable
+from ..upkeep import Chores
 from .api import Api, Json
-from .upkeep import Chores
 
 log = logging.getLogger(__name__)
 

@@ -10,9 +10,7 @@ import logging
 import math
 import re
 import time
-from collections.abc import Callable, Sequence
-
-from zeroclaw_config.schema.channels import RateLimit
+from collections.abc import Sequence
 
 from ..budget import Budget
 from ..channel import NativeDraft
@@ -20,13 +18,12 @@ from ..inbound import Place
 from ..limits import Op, Rank
 from ..markdown.dialect import Page
 from ..outcomes import ChannelError
+from ..upkeep import Recent
 from .api import Api, Json, field
 from .chunks import Piece, difference, pieces
 from .content import metadata
 from .errors import NOT_OFFERED
 from .inbound import Message, as_quote
-from .limits import Pace
-from .upkeep import Recent
 
 log = logging.getLogger(__name__)
 
@@ -42,16 +39,15 @@ _CUT_SHORT = frozenset({"message_not_in_streaming_state", "stopped_by_user", "ms
 class Streams:
     """What one bot knows of its streams."""
 
-    def __init__(self, name: str, api: Api, budget: Budget, start_rate: Callable[[], RateLimit]) -> None:
+    def __init__(self, name: str, api: Api, budget: Budget) -> None:
         self._name, self._api, self._budget = name, api, budget
-        self._starts = Pace(start_rate)
         self.offered = True
         self._open: Recent[tuple[str, str], bool] = Recent(MOST_REMEMBERED)  # by chat and ts
         self._unanswered: Recent[str, tuple[float, str]] = Recent(MOST_REMEMBERED)  # a start's time and text
 
     def draft(self, place: Place, nonce: str, asker: str) -> NativeDraft | None:
-        """None when starts are used up: first words do better in a post than in that queue."""
-        return Stream(self, place, nonce, asker) if self._starts.try_take() else None
+        """None when starts are used up or paused: first words do better in a post than in that queue."""
+        return Stream(self, place, nonce, asker) if self._budget.has_room(Op.STREAM_START, place) else None
 
     def is_open(self, place: Place, ts: str) -> bool:
         return self._open.get((place.chat, ts), False)

@@ -8,7 +8,7 @@ import aiohttp
 
 from zeroclaw_config.schema.channels import TelegramConfig
 
-from .. import http
+from .. import files, http
 from ..inbound import Place
 from ..outcomes import ChannelError, Fatal, TooLong, Unavailable, Uncertain, Wait
 from .errors import TOKEN_FIX, outcome
@@ -51,7 +51,7 @@ _ANSWERS = (
 
 class Api:
     def __init__(self, settings: TelegramConfig) -> None:
-        self._token = settings.bot_token.get_secret_value()
+        self._token = settings.bot_token.get_secret_value().strip()
         self._session = _Session(TelegramAPIServer.from_base(settings.api_base_url), settings.proxy_url)
 
     @cached_property
@@ -74,12 +74,11 @@ class Api:
 
     async def download(self, file_id: str, max_bytes: int) -> bytes:
         file = await self.call(methods.GetFile(file_id=file_id))
-        if (file.file_size or 0) > max_bytes:
-            raise TooLong(f"the file is larger than {max_bytes:,} bytes")
+        files.check_size(file.file_size, max_bytes)
         if not file.file_path:
             raise Fatal("Telegram no longer has the file")
         url = self._session.api.file_url(self._token, file.file_path)
-        content = await http.fetch(self._session.client, url, max_bytes)
+        content = await files.fetch(self._session.client, url, max_bytes)
         if len(content) < (file.file_size or 0):
             raise Unavailable("the download was cut short")
         return content

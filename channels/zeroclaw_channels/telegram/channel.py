@@ -1,6 +1,5 @@
 """The Telegram adapter."""
 
-import asyncio
 import contextlib
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,9 +7,9 @@ from pathlib import Path
 from zeroclaw_config.schema.channels import TelegramConfig
 
 from ..channel import Channel, Finding, Mark, NativeDraft
+from ..files import read_for_upload
 from ..inbound import Attachment, Listener, Place
 from ..markdown.dialect import Dialect, Page
-from ..outcomes import Fatal, TooLong
 from .api import Api, EditMessageText, SendDocument, SendMessage
 from .dialect import TelegramDialect
 from .drafts import Draft, Refusals
@@ -20,7 +19,7 @@ from .outbound import address, content
 from .polling import Poller
 from .sdk import enums, methods, types
 
-MAX_UPLOAD_BYTES = 50 * 1024 * 1024
+MOST_UPLOAD_MIB = 50
 PRIVACY_FIX = (
     "In groups the bot hears only commands and replies. To let it hear mentions, make it an admin, or send "
     "/setprivacy to @BotFather, choose Disable, and add the bot to each group again."
@@ -83,7 +82,8 @@ class TelegramChannel(Channel[TelegramConfig]):
         await self._api.call(methods.DeleteMessage(chat_id=place.chat, message_id=int(message_id)), place)
 
     async def send_file(self, place: Place, path: Path) -> None:
-        document = await asyncio.to_thread(_document, path)
+        name, data = await read_for_upload(path, MOST_UPLOAD_MIB)
+        document = types.BufferedInputFile(data, name)
         await self._api.call(SendDocument(**address(place), document=document), place)
 
     def native_draft(self, place: Place, nonce: str, asker: str | None) -> NativeDraft | None:
@@ -98,14 +98,3 @@ class TelegramChannel(Channel[TelegramConfig]):
         emoji = types.ReactionTypeEmoji(type=enums.ReactionTypeType.EMOJI, emoji=_EMOJI[mark])
         method = methods.SetMessageReaction(chat_id=place.chat, message_id=int(message_id), reaction=[emoji])
         await self._api.call(method, place)
-
-
-def _document(path: Path) -> types.BufferedInputFile:
-    try:
-        if path.stat().st_size > MAX_UPLOAD_BYTES:
-            raise TooLong("Telegram takes files of at most 50 MB from a bot")
-        data = path.read_bytes()
-    except OSError as error:
-        raise Fatal(f"cannot read {path.name}: {error.strerror}") from None
-    # The name travels in a header.
-    return types.BufferedInputFile(data, "".join(c if c.isprintable() else "_" for c in path.name))

@@ -10,6 +10,7 @@ from ..inbound import Place
 from ..limits import Op
 from ..markdown.dialect import Page
 from ..outcomes import Fatal
+from ..upkeep import Recent
 from .api import Api
 from .errors import Unsupported
 from .outbound import address, words
@@ -27,17 +28,14 @@ class Refusals:
 
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock = clock
-        self._until: dict[str | None, float] = {}
+        self._until: Recent[str | None, float] = Recent(MOST_REFUSALS)
 
     def __contains__(self, chat: str) -> bool:
         return any(self._clock() < self._until[key] for key in (chat, None) if key in self._until)
 
     def add(self, chat: str | None) -> None:
         """None is every chat."""
-        self._until.pop(chat, None)
         self._until[chat] = self._clock() + REFUSAL_SECS
-        if len(self._until) > MOST_REFUSALS:
-            del self._until[next(iter(self._until))]
 
 
 class Draft(NativeDraft):

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ..inbound import Inbound, Place, Quote, Sender, Stop
+from ..upkeep import Recent
 from . import content
 from .sdk import types
 
@@ -62,7 +63,8 @@ class Bundles:
     """Only one part of an album or a cut paste holds the mention, which is meant for all of them."""
 
     def __init__(self) -> None:
-        self._addressed: dict[tuple[Place, str], tuple[float, bool]] = {}  # when, and whether bundled
+        self._addressed: Recent[tuple[Place, str], tuple[float, bool]] = Recent(MOST_BUNDLES)
+        """For each sender in a place: when they last addressed the bot, and whether in a bundle."""
 
     def join(self, batch: Sequence[tuple[types.Message, Inbound]]) -> list[Inbound]:
         albums = {message.media_group_id for message, said in batch if said.addressed} - {None}
@@ -80,8 +82,6 @@ class Bundles:
             said = replace(said, addressed=True)
         if said.addressed:
             self._addressed[key] = at, said.bundled
-            if len(self._addressed) > MOST_BUNDLES:
-                del self._addressed[next(iter(self._addressed))]
         return said
 
 

@@ -8,11 +8,12 @@ import asyncio
 import logging
 import math
 import time
-from collections.abc import Callable, Coroutine, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, cast
 
 from ..inbound import Inbound, Listener, Press
 from ..outcomes import ChannelError, Fatal, Unavailable, Wait
+from ..upkeep import Chores
 from . import content, inbound
 from .api import Api, GetUpdates
 from .errors import Conflict
@@ -55,13 +56,13 @@ class Poller:
         self._offset: int | None = None
         self._rivalry, self._bundles = Rivalry(), inbound.Bundles()
         self._commands: Mapping[str, str] = {}
-        self._errands: set[asyncio.Task[None]] = set()
+        self._errands = Chores()  # calls that receiving must not wait for
 
     async def run(self, listener: Listener, me: types.User) -> None:
         live = False
         try:
             if listener.commands != self._commands:
-                self._run_errand(self._register(dict(listener.commands)))
+                self._errands.start(self._register(dict(listener.commands)))
             while True:
                 # Until a poll has come back, it does not wait: its answer shows that the bot is receiving.
                 updates = await self._poll(POLL_SECS if live else 0)
@@ -72,8 +73,7 @@ class Poller:
                     self._offset = _next_offset(updates)
         finally:
             self._report(False)
-            for errand in self._errands:
-                errand.cancel()
+            await self._errands.cancel()
 
     async def _poll(self, seconds: int) -> list[dict[str, Any]] | None:
         """None after a refusal that has been waited out."""
@@ -119,13 +119,7 @@ class Poller:
         query = types.CallbackQuery.model_validate(raw | {"message": None})
         refusal = listener.press(Press(inbound.person(query.from_user), query.data or ""))
         if len(self._errands) < MOST_ERRANDS:
-            self._run_errand(self._answer(query.id, refusal and refusal[:MOST_NOTICE_CHARS]))
-
-    def _run_errand(self, errand: Coroutine[None, None, None]) -> None:
-        """Make a call that receiving must not wait for."""
-        task = asyncio.create_task(errand)
-        self._errands.add(task)
-        task.add_done_callback(self._errands.discard)
+            self._errands.start(self._answer(query.id, refusal and refusal[:MOST_NOTICE_CHARS]))
 
     async def _answer(self, query_id: str, notice: str | None) -> None:
         try:

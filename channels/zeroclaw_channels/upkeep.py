@@ -1,4 +1,4 @@
-"""Two small containers that keep what the adapter holds in check."""
+"""Two small containers that keep what an adapter holds in check."""
 
 import asyncio
 import logging
@@ -30,20 +30,23 @@ class Chores:
     """Background tasks that end with their owner. One that fails is logged, and harms no other."""
 
     def __init__(self) -> None:
-        self.running: set[asyncio.Task[None]] = set()
+        self._running: set[asyncio.Task[None]] = set()
 
     def start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         task = asyncio.create_task(work)
-        self.running.add(task)
+        self._running.add(task)
         task.add_done_callback(self._ended)
         return task
 
+    def __len__(self) -> int:
+        return len(self._running)
+
     async def cancel(self) -> None:
-        for task in self.running:
+        for task in self._running:
             task.cancel()
-        await asyncio.gather(*self.running, return_exceptions=True)
+        await asyncio.gather(*self._running, return_exceptions=True)
 
     def _ended(self, task: asyncio.Task[None]) -> None:
-        self.running.discard(task)
+        self._running.discard(task)
         if not task.cancelled() and (error := task.exception()):
-            log.error("a Slack task failed", exc_info=error)
+            log.error("a channel's background task failed", exc_info=error)
