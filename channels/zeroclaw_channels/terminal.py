@@ -15,7 +15,7 @@ from typing import TextIO
 from zeroclaw_config.schema.channels import ChannelConfig
 
 from .channel import Channel
-from .inbound import Attachment, Inbound, Listener, Place, Press, Sender
+from .inbound import Attachment, Inbound, Listener, Place, Press, Sender, Stop
 from .markdown.dialect import Dialect, Page, PlainDialect, separator, unstyled
 from .markdown.lines import Line, Span, Style, blocks
 from .outcomes import Fatal
@@ -167,10 +167,16 @@ class TerminalChannel(Channel[ChannelConfig]):
         self._cursor_in, self._line_end = None, ""
 
     def _write(self, text: str) -> None:
+        if self.closed:
+            return
         try:
             print(text, end="", file=self._screen, flush=True)
         except OSError:
             self.closed = True
+            with suppress(OSError):  # or Python would try to flush it again at exit
+                self._screen.close()
+            if self._listener:
+                self._listener.stop(Stop(self.place.chat, OPERATOR))
 
     async def _ask(self, page: Page) -> None:
         """Anything but the name of a button, or "y" for the first, presses the last, which denies."""

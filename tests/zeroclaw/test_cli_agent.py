@@ -1,5 +1,6 @@
 import asyncio
 import io
+import os
 
 import pytest
 from hypothesis import given, settings
@@ -66,6 +67,16 @@ async def test_a_killed_chat_is_not_resumed_and_a_failed_turn_exits_with_1(tmp_p
     result = await execute(tmp_path, "agent", "-m", "second")
     assert result.exit_code == 1 and len(model.requests) == 2
     assert result.stdout.startswith("⚠️ The model's provider rejected the API key")
+
+
+async def test_the_reply_stops_when_nobody_reads_it(tmp_path, model, monkeypatch):
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
+    model.will(Answer("Never to be finished", gate=asyncio.Event()))
+    reading, writing = os.pipe()
+    os.close(reading)
+    process = await spawn(tmp_path, "agent", "-m", "hi", stdout=writing)
+    os.close(writing)
+    assert (await process.stderr.read(), await process.wait()) == (b"", 1)
 
 
 async def test_a_person_at_a_terminal(tmp_path, model):
