@@ -3,6 +3,7 @@ from contextlib import closing
 import pytest
 
 from tests.sims.platform import Fault
+from tests.sims.server import eventually
 from tests.zeroclaw.shell import invoke, write_config
 from zeroclaw.cli.settings import load_settings
 from zeroclaw.store import Database, Store
@@ -31,6 +32,16 @@ async def test_a_message_that_cannot_be_delivered_exits_with_1(everywhere):
 @pytest.mark.parametrize(("text", "recipient"), [(" ", "1"), ("hello", "1/../2"), ("hello", "1:x")])
 async def test_bad_arguments_send_nothing(stage, text, recipient):
     assert (await send(stage, text, recipient)).exit_code == 2 and not stage.platform.requests
+
+
+async def test_a_running_daemon_drops_whoever_is_unbound(stage):
+    await stage.start()
+    gate = stage.daemon.fleet.runners["discord.main"].bot.services.gate
+    with closing(Database.of(load_settings(stage.home))) as database:
+        await Store(database).inbox.admit("discord.main", "77")
+    await eventually(lambda: gate.bound == {"77"}, "the admission")
+    assert (await invoke(stage.home, "channel", "unbind", "77")).exit_code == 0
+    await eventually(lambda: not gate.bound, "its end")
 
 
 async def test_binding_listing_and_unbinding(tmp_path):

@@ -1,0 +1,49 @@
+"""A real model's words, through the whole daemon."""
+
+import json
+
+import pytest
+
+from tests.sims.server import eventually
+from tests.sims.stage import PLATFORMS, staged
+from tests.zeroclaw.shell import execute, spawn
+
+pytestmark = [pytest.mark.real, pytest.mark.timeout(300)]
+
+QUESTION = "Describe the sea in one sentence."
+
+
+async def stored_reply(home):
+    [conversation] = map(json.loads, (await execute(home, "history", "export")).stdout.splitlines())
+    return "".join(block["text"] for block in conversation["messages"][-1]["content"]).strip()
+
+
+@pytest.mark.parametrize("platform", PLATFORMS)
+async def test_it_streams_into_one_message(tmp_path, ollama_url, platform):
+    async with staged(tmp_path, platform, "ollama") as stage:
+        stage.provider |= {"uri": ollama_url, "model": "smol", "context_window": 4096, "max_tokens": 200}
+        stage.risk["excluded_tools"] = ["*"]
+        await stage.start()
+        await stage.say(QUESTION)
+        await eventually(lambda: stage.platform.texts(stage.chat), "the first words", 120)
+        await stage.rests()
+        assert stage.platform.texts(stage.chat) == [await stored_reply(tmp_path)]
+        assert sum(call.op == "edit" for call in stage.platform.calls) >= 3 and not stage.platform.refusals
+
+
+async def test_it_is_found_without_a_config_and_streams_into_the_terminal(tmp_path, ollama_url, monkeypatch):
+    monkeypatch.setenv("OLLAMA_HOST", ollama_url)
+    monkeypatch.setenv("LLAMA_ARG_PORT", ollama_url.rpartition(":")[2])
+    process, pieces = await spawn(tmp_path, "agent", "-m", QUESTION), []
+    while piece := await process.stdout.read(4096):
+        pieces.append(piece)
+    said = (await process.stderr.read()).decode()
+    assert await process.wait() == 0 and f"smol:latest on Ollama at {ollama_url}, without tools" in said
+    assert len(pieces) >= 3 and b"".join(pieces).decode().strip() == await stored_reply(tmp_path)
+
+
+async def test_llama_server_is_found_too(tmp_path, llama_url, monkeypatch):
+    monkeypatch.setenv("OLLAMA_HOST", llama_url)
+    monkeypatch.setenv("LLAMA_ARG_PORT", llama_url.rpartition(":")[2])
+    result = await execute(tmp_path, "agent", "-m", "What is the capital of France?")
+    assert "smol on llama-server" in result.stderr and "Paris" in result.stdout
