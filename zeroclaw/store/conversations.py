@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Annotated, Any
 
 from pydantic import Field
-from sqlalchemy import ColumnElement, Connection, Row, Select, func, select
+from sqlalchemy import ColumnElement, Connection, Row, bindparam, func, select
 
 from zeroclaw_channels import Place
 from zeroclaw_config.schema.agents import ThinkingLevel
@@ -71,26 +71,36 @@ class Listing:
 _MESSAGE = Codec[Message](Annotated[Message, Field(discriminator="role")])
 _MEMORY = Codec[Memory](Memory)
 
+# Every turn runs these, and building a statement costs more than running it.
+_AT_PLACE = conversations.select().filter_by(bot=bindparam("bot"), place=bindparam("place"))
+_CURRENT = _AT_PLACE.order_by(conversations.c.id.desc()).limit(1)
+_BEGIN = conversations.insert().returning(conversations)
+_UPDATE = conversations.update().where(conversations.c.id == bindparam("which"))
+_OWN = messages.c.conversation == bindparam("which")
+_SHOWN = (messages.c.seq >= bindparam("first_kept")) | (messages.c.turn == bindparam("turn"))
+_KEPT = messages.select().where(_OWN, _SHOWN, ~messages.c.withdrawn).order_by(messages.c.seq)
+_NEXT_SEQ = select(func.max(messages.c.seq) + 1).where(_OWN)
+_RUNNING = select(running_calls.c.call_id).filter_by(turn=bindparam("turn"))
+_END_CALL = running_calls.delete().filter_by(turn=bindparam("turn"), call_id=bindparam("call_id"))
+_SPENT = select(spending.c.tokens).filter_by(agent=bindparam("agent"), day=bindparam("day"))
+
 
 class Conversations(Repository):
     @transaction
     def load(self, db: Connection, bot: str, place: Place, agent: str, turn: str = "") -> Snapshot:
         """The place's conversation, begun if there is none."""
         row = _current(db, bot, place) or _begin(db, bot, place, Memory())
-        memory, own = _MEMORY.load(row.memory), messages.c.conversation == row.id
-        shown = (messages.c.seq >= memory.first_kept) | (messages.c.turn == turn)
-        kept = messages.select().where(own, shown, ~messages.c.withdrawn).order_by(messages.c.seq)
-        today = select(spending.c.tokens).where(spending.c.agent == agent, spending.c.day == _today())
-        running = select(running_calls.c.call_id).where(running_calls.c.turn == turn)
+        memory = _MEMORY.load(row.memory)
+        kept = db.execute(_KEPT, {"which": row.id, "first_kept": memory.first_kept, "turn": turn})
         return Snapshot(
             row.id,
             row.model,
             row.thinking,
             memory,
-            [Entry(m.seq, m.turn, _MESSAGE.load(m.body)) for m in db.execute(kept)],
-            db.scalar(select(func.max(messages.c.seq) + 1).where(own)) or 0,
-            frozenset(map(TEXT.load, db.scalars(running))),
-            db.scalar(today) or 0,
+            [Entry(m.seq, m.turn, _MESSAGE.load(m.body)) for m in kept],
+            db.scalar(_NEXT_SEQ, {"which": row.id}) or 0,
+            frozenset(map(TEXT.load, db.scalars(_RUNNING, {"turn": turn}))),
+            db.scalar(_SPENT, {"agent": agent, "day": _today()}) or 0,
         )
 
     @transaction
@@ -104,29 +114,22 @@ class Conversations(Repository):
         joined: Sequence[int] = (),
     ) -> None:
         """Add messages and an agent's tokens. `joined` are inbox items that became part of this turn."""
-        insert = self._database.insert
+        upsert = self._database.upsert
         for entry in entries:
             row = {"conversation": id, "seq": entry.seq, "turn": entry.turn, "withdrawn": False}
-            db.execute(
-                insert(messages).on_conflict_do_nothing(), row | {"body": _MESSAGE.dump(entry.message)}
-            )
+            db.execute(upsert(messages), row | {"body": _MESSAGE.dump(entry.message)})
             if isinstance(entry.message, ToolResult):
-                call = running_calls.c.call_id == TEXT.dump(entry.message.call_id)
-                db.execute(running_calls.delete().where(running_calls.c.turn == entry.turn, call))
+                db.execute(_END_CALL, {"turn": entry.turn, "call_id": TEXT.dump(entry.message.call_id)})
         if joined:
             db.execute(inbox.update().where(inbox.c.id.in_(joined)).values(turn=entries[-1].turn))
-        conversation = conversations.update().where(conversations.c.id == id)
-        db.execute(conversation.values(memory=_MEMORY.dump(memory), updated_at=time.time()))
+        db.execute(_UPDATE, {"which": id, "memory": _MEMORY.dump(memory), "updated_at": time.time()})
         agent, tokens = spent
         if tokens:
-            first = insert(spending).values(agent=agent, day=_today(), tokens=tokens)
-            more = {"tokens": spending.c.tokens + tokens}
-            db.execute(first.on_conflict_do_update(index_elements=["agent", "day"], set_=more))
+            db.execute(upsert(spending, adding="tokens"), {"agent": agent, "day": _today(), "tokens": tokens})
 
     @transaction
     def call_started(self, db: Connection, turn: str, call_id: str) -> None:
-        started = self._database.insert(running_calls).on_conflict_do_nothing()
-        db.execute(started, {"turn": turn, "call_id": TEXT.dump(call_id)})
+        db.execute(self._database.upsert(running_calls), {"turn": turn, "call_id": TEXT.dump(call_id)})
 
     @transaction
     def withdraw(self, db: Connection, id: int, turn: str) -> None:
@@ -158,7 +161,7 @@ class Conversations(Repository):
     @transaction
     def choose(self, db: Connection, /, id: int, **choice: str | None) -> None:
         """Set `model` or `thinking`."""
-        db.execute(conversations.update().where(conversations.c.id == id).values(**choice))
+        db.execute(_UPDATE, {"which": id, **choice})
 
     @transaction
     def listing(self, db: Connection) -> list[Listing]:
@@ -191,15 +194,8 @@ def _today() -> int:
     return int(time.time() // DAY_SECS)
 
 
-def _newest(bot: str, place: Place) -> Select[Any]:
-    here = conversations.select().where(
-        conversations.c.bot == bot, conversations.c.place == PLACE.dump(place)
-    )
-    return here.order_by(conversations.c.id.desc()).limit(1)
-
-
 def _current(db: Connection, bot: str, place: Place) -> Row[Any] | None:
-    return db.execute(_newest(bot, place)).first()
+    return db.execute(_CURRENT, {"bot": bot, "place": PLACE.dump(place)}).first()
 
 
 def _awaited(db: Connection) -> set[int]:
@@ -213,7 +209,7 @@ def _awaited(db: Connection) -> set[int]:
 
 def _begin(db: Connection, bot: str, place: Place, memory: Memory, **choice: str | None) -> Row[Any]:
     row = {"bot": bot, "place": PLACE.dump(place), "memory": _MEMORY.dump(memory), "updated_at": time.time()}
-    return db.execute(conversations.insert().returning(conversations), row | choice).one()
+    return db.execute(_BEGIN, row | choice).one()
 
 
 def _delete(db: Connection, which: ColumnElement[bool]) -> int:

@@ -13,9 +13,9 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
-from sqlalchemy import URL, Connection, Table, make_url
+from sqlalchemy import URL, Connection, Executable, Table, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
 
 from zeroclaw_config import Settings
@@ -61,7 +61,6 @@ class Database:
         self._sockets = None if self.is_sqlite else engines.Sockets(self.engine)
         self._threads = ThreadPoolExecutor(1 if self.is_sqlite else engines.POSTGRES_CONNECTIONS, "store")
         self._retrying = 0
-        self._insert = import_module(f"sqlalchemy.dialects.{url.get_backend_name()}").insert
 
     @classmethod
     def of(cls, settings: Settings) -> "Database":
@@ -109,9 +108,9 @@ class Database:
         if self._sockets:
             self._sockets.shut()
 
-    def insert(self, table: Table) -> Any:
-        """An INSERT that can say what to do on a conflict."""
-        return self._insert(table)
+    def upsert(self, table: Table, *replacing: str, adding: str | None = None) -> Executable:
+        """An INSERT that leaves a row which is there already as it is, but for the columns named."""
+        return _upsert(self.engine.name, table, replacing, adding)
 
     async def run(self, work: Callable[[Connection], T]) -> T:
         loop, backoff = asyncio.get_running_loop(), 0.0
@@ -139,6 +138,17 @@ class Database:
             if lease and lease.over:
                 raise _LeaseOver
             return result
+
+
+@functools.cache
+def _upsert(dialect: str, table: Table, replacing: tuple[str, ...], adding: str | None) -> Executable:
+    insert = import_module(f"sqlalchemy.dialects.{dialect}").insert(table)
+    changes = {column: insert.excluded[column] for column in replacing}
+    if adding:
+        changes[adding] = table.c[adding] + insert.excluded[adding]
+    if changes:
+        return cast(Executable, insert.on_conflict_do_update(index_elements=table.primary_key, set_=changes))
+    return cast(Executable, insert.on_conflict_do_nothing())
 
 
 def _may_pass(error: DBAPIError) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Connection, Select, func, select
+from sqlalchemy import Connection, Select, bindparam, func, select
 
 from zeroclaw_channels import Inbound, Ledger, Place, Reply
 
@@ -20,6 +20,16 @@ log = logging.getLogger(__name__)
 MOST_CURSORS = 2000
 """Of each bot: a catch-up searches no more places than this."""
 _LEDGER, _REPLY = Codec[Ledger](Ledger), Codec[Reply](Reply)
+
+# Every turn runs these, and building a statement costs more than running it.
+_ITEMS = inbox.c.id.in_(bindparam("items", expanding=True))
+_UPDATE_ITEMS = inbox.update().where(_ITEMS)
+_UPDATE_TURN = inbox.update().where(_ITEMS | (inbox.c.turn == bindparam("reply")))
+_UPDATE_REPLY = replies.update().where(replies.c.id == bindparam("reply"))
+_DELETE_REPLY = replies.delete().where(replies.c.id == bindparam("reply"))
+_DELETE_CALLS = running_calls.delete().where(running_calls.c.turn == bindparam("reply"))
+_RECEIVED = select(inbox.c.id).filter_by(**{key: bindparam(key) for key in ("bot", "key", "receipt")})
+_ADMITTED = select(admissions.c.user_id).filter_by(bot=bindparam("bot"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,18 +83,15 @@ class Inbox(Repository):
     @transaction
     def _accept(self, db: Connection, bot: str, messages: Sequence[Inbound], receipt: str) -> list[Item]:
         # The receipt tells a repeated message from a repeat of this transaction whose commit was in doubt.
-        insert, items, now = self._database.insert, [], time.time()
+        upsert, items, now = self._database.upsert, [], time.time()
         for key, message in {f"{m.place.chat}/{m.id}": m for m in messages}.items():
-            row = {"bot": bot, "key": key, "receipt": receipt, "attempts": 0, "received_at": now}
-            db.execute(insert(inbox).on_conflict_do_nothing(), row | {"body": INBOUND.dump(message)})
-            ours = select(inbox.c.id).where(
-                inbox.c.bot == bot, inbox.c.key == key, inbox.c.receipt == receipt
-            )
-            if (id := db.scalar(ours)) is not None:
+            identity = {"bot": bot, "key": key, "receipt": receipt}
+            row = identity | {"attempts": 0, "received_at": now, "body": INBOUND.dump(message)}
+            db.execute(upsert(inbox), row)
+            if (id := db.scalar(_RECEIVED, identity)) is not None:
                 items.append(Item(id, message))
-                newest = {"message_id": message.id, "updated_at": now}
-                cursor = insert(cursors).values(bot=bot, place=PLACE.dump(message.place), **newest)
-                db.execute(cursor.on_conflict_do_update(index_elements=["bot", "place"], set_=newest))
+                cursor = {"bot": bot, "place": PLACE.dump(message.place), "message_id": message.id}
+                db.execute(upsert(cursors, "message_id", "updated_at"), cursor | {"updated_at": now})
         return items
 
     @transaction
@@ -94,8 +101,7 @@ class Inbox(Repository):
     @transaction
     def begin(self, db: Connection, bot: str, items: Sequence[Item], ledger: Ledger, attempts: int) -> None:
         """A turn, whose id is its ledger's, takes up `items`."""
-        taken = inbox.update().where(inbox.c.id.in_([item.id for item in items]))
-        db.execute(taken.values(turn=ledger.id, attempts=attempts))
+        db.execute(_UPDATE_ITEMS, {"items": _ids(items), "turn": ledger.id, "attempts": attempts})
         self._owe(db, bot, ledger, None)
 
     @transaction
@@ -107,21 +113,20 @@ class Inbox(Repository):
     def finish(self, db: Connection, bot: str, ledger: Ledger, final: Reply, items: Sequence[Item]) -> None:
         """From now on `final` is owed, and `items` and all that the turn took up are handled."""
         self._owe(db, bot, ledger, final)
-        handled = (inbox.c.turn == ledger.id) | inbox.c.id.in_([item.id for item in items])
-        db.execute(inbox.update().where(handled).values(body=None, turn=None))
-        db.execute(running_calls.delete().where(running_calls.c.turn == ledger.id))
+        db.execute(_UPDATE_TURN, {"items": _ids(items), "reply": ledger.id, "body": None, "turn": None})
+        db.execute(_DELETE_CALLS, {"reply": ledger.id})
 
     @transaction
     def discard(self, db: Connection, items: Sequence[Item]) -> None:
-        db.execute(inbox.update().where(inbox.c.id.in_([item.id for item in items])).values(body=None))
+        db.execute(_UPDATE_ITEMS, {"items": _ids(items), "body": None})
 
     @transaction
     def record(self, db: Connection, ledger: Ledger) -> None:
-        db.execute(replies.update().where(replies.c.id == ledger.id).values(ledger=_LEDGER.dump(ledger)))
+        db.execute(_UPDATE_REPLY, {"reply": ledger.id, "ledger": _LEDGER.dump(ledger)})
 
     @transaction
     def delivered(self, db: Connection, ledger: Ledger) -> None:
-        db.execute(replies.delete().where(replies.c.id == ledger.id))
+        db.execute(_DELETE_REPLY, {"reply": ledger.id})
 
     @transaction
     def prune(self, db: Connection, before: float) -> None:
@@ -135,13 +140,11 @@ class Inbox(Repository):
 
     @transaction
     def admitted(self, db: Connection, bot: str) -> set[str]:
-        return set(db.scalars(select(admissions.c.user_id).where(admissions.c.bot == bot)))
+        return set(db.scalars(_ADMITTED, {"bot": bot}))
 
     @transaction
     def admit(self, db: Connection, bot: str, user_id: str) -> None:
-        db.execute(
-            self._database.insert(admissions).on_conflict_do_nothing(), {"bot": bot, "user_id": user_id}
-        )
+        db.execute(self._database.upsert(admissions), {"bot": bot, "user_id": user_id})
 
     @transaction
     def unadmit(self, db: Connection, bot: str, user_id: str) -> bool:
@@ -149,10 +152,12 @@ class Inbox(Repository):
         return db.execute(theirs).rowcount > 0
 
     def _owe(self, db: Connection, bot: str, ledger: Ledger, final: Reply | None) -> None:
-        text = _REPLY.dump(final) if final else None
-        if not db.execute(replies.update().where(replies.c.id == ledger.id).values(final=text)).rowcount:
-            row = {"id": ledger.id, "bot": bot, "ledger": _LEDGER.dump(ledger), "final": text}
-            db.execute(replies.insert(), row | {"created_at": time.time()})
+        row = {"id": ledger.id, "bot": bot, "ledger": _LEDGER.dump(ledger), "created_at": time.time()}
+        db.execute(self._database.upsert(replies, "final"), row | {"final": final and _REPLY.dump(final)})
+
+
+def _ids(items: Sequence[Item]) -> list[int]:
+    return [item.id for item in items]
 
 
 def _newest_cursors(bot: str) -> Select[Any]:

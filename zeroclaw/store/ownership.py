@@ -86,18 +86,17 @@ class Ownership:
 
     async def sign(self, bot: str) -> None:
         """Say that this daemon runs the bot from now on."""
-        first = self._database.insert(owners).values(bot=bot, daemon=self._daemon)
-        await self._run(first.on_conflict_do_update(index_elements=["bot"], set_={"daemon": self._daemon}))
+        await self._run(self._database.upsert(owners, "daemon"), bot=bot, daemon=self._daemon)
 
     async def release(self, bot: str) -> None:
         """Only once the bot has stopped here."""
         await self._run(owners.delete().where(owners.c.bot == bot, owners.c.daemon == self._daemon))
         await self._run(select(func.pg_advisory_unlock(_OWNING, key_of(bot))))
 
-    async def _run(self, statement: Executable) -> list[Any]:
+    async def _run(self, statement: Executable, **values: str) -> list[Any]:
         def execute() -> list[Any]:
             assert self._connection
-            result = self._connection.execute(statement)
+            result = self._connection.execute(statement, values)
             return list(result) if result.returns_rows else []
 
         return await self._in_thread(execute)
