@@ -8,7 +8,9 @@ import time
 
 from .rig import SET_ASIDE, WORD, audit, rigged
 
-ROOMS, LONGEST_LIFE_SECS, PATIENCE_SECS = 18, 6, 120
+ROOMS, PATIENCE_SECS = 12, 120
+MOST_WRITES = 200
+"""A daemon's life is counted in sends and edits, so that a slow machine meets the same test."""
 DOUBT_SECS = 1
 """A message that Telegram took this close to a kill may not have had its id stored."""
 
@@ -20,7 +22,7 @@ def owed(room):
 async def talk(rig, room, chance):
     """Keeps up to two questions open, whether the daemon is up or not."""
     while True:
-        await asyncio.sleep(chance.uniform(0.2, 3))
+        await asyncio.sleep(chance.uniform(0.1, 1.5))
         if owed(room) < 2:
             length = (
                 700 if chance.random() < 0.1 else chance.randint(5, 50)
@@ -49,13 +51,13 @@ async def run(home, seed, kills):
             if kill and chance.random() < 0.1:
                 await asyncio.sleep(chance.uniform(0, 1))  # while it starts
             else:
-                await rig.connected()
-                await asyncio.sleep(chance.uniform(0, LONGEST_LIFE_SECS))
+                await _until_written(rig, _writes(rig) + chance.randint(1, MOST_WRITES))
+                await asyncio.sleep(chance.uniform(0, 0.3))
             await rig.kill()
             killed_at.append(time.monotonic())
             mid_reply += sum(map(_half_written, rig.rooms))
             print(f"kill {kill + 1} of {kills}: {len(rig.questions)} questions so far", flush=True)
-            await asyncio.sleep(chance.uniform(0, 2))
+            await asyncio.sleep(chance.uniform(0, 1))
             await rig.launch()
         for talker in talkers:
             talker.cancel()
@@ -63,6 +65,16 @@ async def run(home, seed, kills):
         await settle(rig)
         figures = {"kills": kills, "drafts_cut_off": mid_reply, "exit_status": await rig.kill(signal.SIGTERM)}
         return _judge(rig, killed_at, figures)
+
+
+def _writes(rig):
+    return sum(call.op in ("send", "edit") for sim in rig.sims for call in sim.calls)
+
+
+async def _until_written(rig, count):
+    async with asyncio.timeout(PATIENCE_SECS):
+        while _writes(rig) < count:
+            await asyncio.sleep(0.05)
 
 
 def _half_written(room):
