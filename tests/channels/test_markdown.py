@@ -91,6 +91,17 @@ EXAMPLES = {
     "angle brackets": (
         "List<String> &amp; a < b && c", SAME, SAME, "List&lt;String> &amp;amp; a &lt; b && c"),
     "arithmetic": ("2*3*4, 2 * 3 * 4, x**2 + y**2", SAME, r"2\*3\*4, 2 * 3 * 4, x\*\*2 + y\*\*2", SAME),
+    "types and addresses in angle brackets": (
+        "vector<std::string> Al <al@e.com>", SAME, SAME, "vector&lt;std::string> Al &lt;al@e.com>"),
+    "an address in angle brackets": ("<https://e.com>", *["https://e.com"] * 3),
+    "other letters in formulas": ("2*π*r, (a)*-1 + (b)*-2", SAME, r"2\*π\*r, (a)\*-1 + (b)\*-2", SAME),
+    "an index and a call": ("f[0](x) g[i][j](y)", SAME, r"f[0]\(x) g[i][j]\(y)", SAME),
+    "a link against a word": (
+        "see[a](https://e.com)", "see{text_link https://e.com:a}", "see[a](<https://e.com>)",
+        "see[a](https://e.com)"),
+    "no quote": (">= 3\n\n>>> f()", SAME, "\\>= 3\n\n\\>>> f()", SAME),
+    "a continued command": ("make \\\nall", SAME, "make \\\\\nall", SAME),
+    "faces": (r"^_^ ^_^ ¯\_(ツ)_/¯", SAME, r"^\_^ ^\_^ ¯\\\_(ツ)\_/¯", SAME),
     "Python": ("__init__ a_b_c f(*args, **kwargs)", SAME, r"\_\_init\_\_ a_b_c f(\*args, \*\*kwargs)", SAME),
     "globs": ("src/**/*.py and *.md", SAME, r"src/\*\*/\*.py and \*.md", SAME),
     "dollars": ("$5 and $10, or ~5", SAME, SAME, SAME),

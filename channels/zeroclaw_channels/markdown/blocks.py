@@ -10,7 +10,7 @@ import re
 from dataclasses import dataclass, replace
 
 from markdown_it import MarkdownIt
-from markdown_it.rules_block import StateBlock, fence, paragraph, table
+from markdown_it.rules_block import StateBlock, blockquote, fence, paragraph, table
 from markdown_it.token import Token
 
 from . import tables
@@ -31,6 +31,12 @@ def _too_deep(state: StateBlock, start: int, end: int, silent: bool) -> bool:
     return state.level >= MAX_DEPTH and paragraph(state, start, end, silent)
 
 
+def _quote(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    """A row that begins with `>=`, or with Python's prompt, is no quote."""
+    symbols = state.src.startswith((">=", ">>> "), state.bMarks[start] + state.tShift[start])
+    return not symbols and blockquote(state, start, end, silent)
+
+
 def _table_rows(state: StateBlock, start: int, end: int, silent: bool) -> bool:
     """The table rule drops surplus cells, so it only finds the rows, which become one token."""
     known = len(state.tokens)
@@ -48,6 +54,7 @@ def _table_rows(state: StateBlock, start: int, end: int, silent: bool) -> bool:
 # Without setext headings and link references, a later line never changes what an earlier one means.
 _PARSER = MarkdownIt("zero", {"maxNesting": 2 * MAX_DEPTH})
 _PARSER.enable(["table", "code", "fence", "blockquote", "hr", "list", "heading"]).disable("inline")
+_PARSER.block.ruler.at("blockquote", _quote, {"alt": ["paragraph", "blockquote", "list"]})
 _PARSER.block.ruler.at("table", _table_rows, {"alt": ["paragraph"]})
 _PARSER.block.ruler.before("table", "too_deep", _too_deep)
 

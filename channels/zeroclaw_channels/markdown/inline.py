@@ -1,7 +1,8 @@
 """Inline Markdown to styled spans.
 
 CommonMark would swallow characters that models write as plain symbols: the stars of `2*3*4`, the
-underscores of `__init__`, the backslashes of LaTeX and Windows paths, `<T>` and `&amp;`. Here they stay.
+underscores of `__init__`, the backslashes of LaTeX and Windows paths, the brackets of `f[0](x)`,
+`<std::string>` and `&amp;`. Here they stay.
 """
 
 import re
@@ -20,14 +21,20 @@ from .lines import Span, Style
 LONGEST_PIECE = 4000
 """Longer text is read in pieces, so that a model stuck in a loop cannot make each draft slower."""
 
+_TERM = "A-Za-z0-9²³µÀ-ɏͰ-Ͽ"
+"""What a formula's terms are spelled with. Scripts without spaces put emphasis inside words."""
 _SYMBOL = re.compile(
-    r"""
-      (?<=[A-Za-z0-9)\]])\*+(?=[A-Za-z0-9(])                    # arithmetic
+    rf"""
+      (?<=[{_TERM})\]])\*+(?=[{_TERM}(]) | (?<=\))\*(?=-\w)     # arithmetic
+    | (?<=[{_TERM}\]])\[(?![^\[\]]*\]\((?i:https?:|mailto:))    # an index, and then perhaps a call
+    | <(?!(?i:https?:|mailto:))                                 # a type's parameter, or an email address
+    | \^_\^ | (?<=¯)\\_                                       # faces
     | ://(?:(?![<>`\[\]]|\*\*)[!-~])*[A-Za-z0-9/]               # an address, less the marks around it
     | (?<=[/=])_+ | (?<=/)\*(?!\*) | \*(?=\.\w)                 # paths and globs
     | (?<=/)\*\*(?=/) | \*\*(?=/\*) | \*(?=/)
-    | __[A-Za-z]\w{0,60}?__(?!\w) | \*(?:args|\*kwargs)(?![\w*])  # Python
+    | __[A-Za-z]\w{{0,60}}?__(?!\w) | \*(?:args|\*kwargs)(?![\w*])  # Python
     | \\(?:\\+|(?![*_`~|#>\n]))                                 # a backslash that escapes no markup
+    | (?<=\ )\\(?=\n)                                           # or continues a command
     | (?<=\b[A-Z]):\\(?:[\w.$-]+\\)*(?:\*(?=\.))?                # or is part of a Windows path
     """,
     re.VERBOSE,
