@@ -5,7 +5,7 @@ belong to the writer, so that it always sends the newest text.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import ClassVar, Generic, Literal, TypeVar
@@ -45,6 +45,8 @@ class NativeDraft(ABC):
     """What the draft shows, if that is known."""
     refresh_secs: float | None = None
     """`write` is called at least this often, even with nothing new."""
+    wake: Callable[[], None] | None = None
+    """Set by the writer. A draft calls it when `shown` has changed between writes."""
 
     @abstractmethod
     def next_op(self, page: Page, last: bool) -> Op | None:

@@ -43,7 +43,7 @@ class Typing:
     """The indicator of one reply."""
 
     def __init__(self, channel: Channel[Any], place: Place, left_on: bool) -> None:
-        self._channel, self.place, self._shown = channel, place, left_on
+        self._channel, self._place, self._shown = channel, place, left_on
         self._renewing: asyncio.Task[None] | None = None
         self._call: asyncio.Task[ChannelError | None] | None = None
 
@@ -68,16 +68,16 @@ class Typing:
             if self._call:
                 self._call.cancel()
         if must_clear:
-            await tidy(channel, Op.TYPING, self.place, lambda: channel.stop_typing(self.place))
+            await tidy(channel, Op.TYPING, self._place, lambda: channel.stop_typing(self._place))
 
     async def _renew(self) -> None:
         channel = self._channel
         while True:
             if self._call:
                 await asyncio.wait([self._call])
-            await channel.budget.request(Op.TYPING, self.place, Rank.SPARE).granted
+            await channel.budget.request(Op.TYPING, self._place, Rank.SPARE).granted
             self._shown = True
-            call = _try(channel, Op.TYPING, self.place, lambda: channel.start_typing(self.place))
+            call = _try(channel, Op.TYPING, self._place, lambda: channel.start_typing(self._place))
             self._call = asyncio.create_task(call)
             await asyncio.sleep(channel.TYPING_SECS)
 

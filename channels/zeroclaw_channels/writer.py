@@ -129,6 +129,8 @@ class Writer:
         slot = self._screen.slots[step.index]
         if slot.fresh and self._asker and self._mode == "partial" and not step.complete:
             slot.native = self._channel.native_draft(self._screen.place, self._nonce(slot), self._asker)
+        if slot.native:
+            slot.native.wake = self._changed.set
         slot.fresh = False
         return slot.native is not None
 
@@ -252,6 +254,7 @@ class Writer:
         log.debug("%s: %s failed: %r", channel.name, step.op.name, error)
         if isinstance(error, Wait):
             channel.budget.refused(step.op, screen.place, error)
+            await asyncio.sleep(error.seconds)  # the next call may be of a kind that the budget lets pass
             return
         self._failures += 1
         if self._failures > MOST_FAILURES:
@@ -265,7 +268,8 @@ class Writer:
                         log.warning("%s: cannot tell whether a message reached its chat", channel.name)
                 await asyncio.sleep(min(FIRST_BACKOFF_SECS * 2 ** (self._failures - 1), LONGEST_BACKOFF_SECS))
             case Moved():
-                screen.place = self._typing.place = error.place
+                await self._typing.end()
+                screen.place, self._typing = error.place, Typing(channel, error.place, left_on=False)
                 screen.slots.clear()
             case _ if step.op is Op.DELETE:
                 del screen.slots[step.index]

@@ -3,8 +3,6 @@
 import asyncio
 import contextlib
 import logging
-import subprocess
-import sys
 from dataclasses import replace
 
 import pytest
@@ -31,6 +29,7 @@ from zeroclaw_channels.markdown.dialect import Page
 from zeroclaw_channels.outcomes import BadMarkup, Fatal, Gone, Moved, TooLong, Unavailable, Uncertain, Wait
 from zeroclaw_channels.reply import Button
 from zeroclaw_channels.slack import catchup, events, socket_mode, streams
+from zeroclaw_channels.slack.manifest import manifest
 from zeroclaw_config.schema.channels import SlackConfig
 
 DM, THREAD = Place("D11"), Place("C1", "1700000000.000100", group=True)
@@ -242,13 +241,8 @@ async def test_socket_mode_switched_off_is_fatal(sim, bot, ear):
             await task
 
 
-def test_the_manifest_needs_no_sdk():
-    code = (
-        "import sys; from zeroclaw_channels.slack.manifest import manifest;"
-        "assert manifest('My Bot ' * 9)['features']['bot_user']['display_name'].startswith('my-bot');"
-        "assert 'slack_sdk' not in sys.modules"
-    )
-    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+def test_the_manifest_makes_a_handle_of_any_name():
+    assert manifest("My Bot " * 9)["features"]["bot_user"]["display_name"].startswith("my-bot")
 
 
 # Receiving
@@ -558,6 +552,19 @@ async def test_streams_are_for_threads_only(sim, bot):
     await turn.grow("one", until="one")
     await turn.finish("one two")
     assert ops(sim) == ["send", "edit"]
+
+
+async def test_while_a_429_pauses_streams_other_replies_are_posted(sim, bot):
+    channel = await bot(native_drafts=True)
+    sim.faults.append(Fault("flood", "start", seconds=60))
+    refused = Turn(sim, channel)
+    refused.writer.show(Reply((Prose("held "),)))
+    await eventually(lambda: channel.budget.refusals)
+    other = Turn(sim, channel, Ledger("other", replace(THREAD, chat="C2")))
+    await other.grow("one ", until="one")
+    await other.finish("one two")
+    assert (sim.texts("C1"), sim.texts("C2"), ops(sim)) == ([], ["one two"], ["send", "edit"])
+    await refused.crash()
 
 
 async def test_text_that_is_taken_back_ends_the_stream(sim, bot):

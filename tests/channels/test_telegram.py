@@ -411,6 +411,19 @@ async def test_a_native_draft_is_refreshed_stopped_and_replaced(sim, bot, ears, 
     assert (sim.draft(DM.chat, "7"), sim.texts(DM.chat)) == (None, ["So far"])
 
 
+@pytest.mark.parametrize("intruder", ["message", "file"])
+async def test_a_native_draft_that_a_message_wipes_is_drawn_again(sim, bot, intruder, tmp_path):
+    bot.configure(bot.settings.model_copy(update={"native_drafts": True}))
+    (path := tmp_path / "notes.txt").write_text("notes")
+    writer = write(bot, DM)
+    async with running(writer.run()):
+        writer.show(Reply((Prose("So far"),)))
+        await eventually(lambda: sim.draft(DM.chat))
+        await (bot.send_file(DM, path) if intruder == "file" else bot.send(DM, Page("Run it?"), "n"))
+        await eventually(lambda: sum(call.op == "draft" for call in sim.calls) == 2, patience=10)
+        assert sim.draft(DM.chat).text == "So far"
+
+
 @pytest.mark.parametrize("old_server", [False, True])
 async def test_refused_drafts_fall_back_to_edits_and_are_remembered(sim, bot, old_server):
     bot.configure(bot.settings.model_copy(update={"native_drafts": True}))

@@ -15,7 +15,7 @@ from zeroclaw_channels import Activity, Ledger, Notice, Place, Prose, Reply, Wri
 from zeroclaw_channels.discord.dialect import DiscordDialect
 from zeroclaw_channels.gestures import react
 from zeroclaw_channels.limits import Op, Rule
-from zeroclaw_channels.outcomes import BadMarkup, Fatal, TooLong, Unavailable, Uncertain, Wait
+from zeroclaw_channels.outcomes import BadMarkup, Fatal, Moved, TooLong, Unavailable, Uncertain, Wait
 from zeroclaw_channels.reply import Button
 from zeroclaw_config.schema.channels import RateLimit
 
@@ -126,6 +126,15 @@ def test_a_429_silences_the_chat_and_then_only_the_newest_text_is_written():
     assert final.page.text == prose(14).strip()
 
 
+def test_a_429_on_one_kind_of_call_silences_the_whole_reply():
+    rules = {"append": Rule("bot", frozenset({Op.STREAM_APPEND}), RateLimit(calls=1))}
+    channel = FakeChannel(native="stream", rules=rules)
+    channel.faults[Op.STREAM_APPEND] = [Wait(30, "append")]
+    play(channel, "a", 1, "a b", 1)
+    refused, final = channel.made(Op.STREAM_APPEND, Op.STREAM_STOP)
+    assert final.at - refused.at >= 30 and final.page.text == "a b"
+
+
 def test_no_run_of_429s_loses_the_reply():
     channel = FakeChannel()
     channel.faults[Op.SEND] = [Wait(5)] * 200
@@ -185,6 +194,13 @@ def test_a_moved_chat_gets_the_whole_reply():
     channel = FakeChannel()
     play(channel, "a", 2, lambda: channel.moved.update(chat="new"), "a b")
     assert channel.texts("new") == ["a b"]
+
+
+def test_an_indicator_is_cleared_where_it_was_shown_though_the_reply_moves():
+    channel = StatusChannel()
+    channel.faults[Op.SEND] = [Moved(Place("new"))]
+    play(channel, 1, "a", 1)
+    assert (channel.texts("new"), channel.typing) == (["a"], set())
 
 
 def test_a_replaced_attempt_reuses_the_first_message_and_removes_the_others():

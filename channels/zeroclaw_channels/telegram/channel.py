@@ -3,6 +3,8 @@
 import contextlib
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TypeVar
+from weakref import WeakValueDictionary
 
 from zeroclaw_config.schema.channels import TelegramConfig
 
@@ -18,6 +20,8 @@ from .limits import RULES
 from .outbound import address, content
 from .polling import Poller
 from .sdk import enums, methods, types
+
+T = TypeVar("T")
 
 MOST_UPLOAD_MIB = 50
 PRIVACY_FIX = (
@@ -38,6 +42,7 @@ class TelegramChannel(Channel[TelegramConfig]):
         self._api = Api(settings)
         self._poller = Poller(name, self._api, self._set_receiving)
         self._refused_drafts = Refusals()
+        self._drafts: WeakValueDictionary[Place, Draft] = WeakValueDictionary()
         self._me: types.User | None = None
 
     def _set_receiving(self, receiving: bool) -> None:
@@ -70,7 +75,7 @@ class TelegramChannel(Channel[TelegramConfig]):
         return _DIALECT
 
     async def send(self, place: Place, page: Page, nonce: str) -> str:
-        sent = await self._api.call(SendMessage(**address(place), **content(page)), place)
+        sent = await self._post(SendMessage(**address(place), **content(page)), place)
         return str(sent.message_id)
 
     async def edit(self, place: Place, message_id: str, page: Page) -> None:
@@ -84,12 +89,21 @@ class TelegramChannel(Channel[TelegramConfig]):
     async def send_file(self, place: Place, path: Path) -> None:
         name, data = await read_for_upload(path, MOST_UPLOAD_MIB)
         document = types.BufferedInputFile(data, name)
-        await self._api.call(SendDocument(**address(place), document=document), place)
+        await self._post(SendDocument(**address(place), document=document), place)
+
+    async def _post(self, method: methods.TelegramMethod[T], place: Place) -> T:
+        """Any message, such as an approval prompt, takes the place of a live draft."""
+        try:
+            return await self._api.call(method, place)
+        finally:
+            if draft := self._drafts.get(place):
+                draft.wiped()
 
     def native_draft(self, place: Place, nonce: str, asker: str | None) -> NativeDraft | None:
         if not self.settings.native_drafts or place.group or place.chat in self._refused_drafts:
             return None
-        return Draft(self._api, place, nonce, self._refused_drafts)
+        self._drafts[place] = draft = Draft(self._api, place, nonce, self._refused_drafts)
+        return draft
 
     async def start_typing(self, place: Place) -> None:
         await self._api.call(methods.SendChatAction(**address(place), action="typing"), place)

@@ -9,7 +9,7 @@ from ..channel import NativeDraft
 from ..inbound import Place
 from ..limits import Op
 from ..markdown.dialect import Page
-from ..outcomes import Fatal
+from ..outcomes import Fatal, Wait
 from ..upkeep import Recent
 from .api import Api
 from .errors import Unsupported
@@ -52,10 +52,18 @@ class Draft(NativeDraft):
         method = methods.SendMessageDraft(
             **address(self._place), **words(page), draft_id=self._id, can_stop=True, keep_on_stop=True
         )
+        self.shown = page  # before the call, which a message may overtake
         try:
             await self._api.call(method, self._place)
+        except Wait:
+            self.shown = None
+            raise
         except Fatal as error:
             log.info("Telegram refused a draft in chat %s, so edits are used: %s", self._place.chat, error)
             self._refusals.add(None if isinstance(error, Unsupported) else self._place.chat)
             raise
-        self.shown = page
+
+    def wiped(self) -> None:
+        self.shown = None
+        if self.wake:
+            self.wake()
