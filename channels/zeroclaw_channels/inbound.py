@@ -82,11 +82,12 @@ class Stop:
 
 
 class Listener(Protocol):
-    """Whoever a channel delivers to."""
+    """Whoever a channel delivers to. A subclass needs only `receive`."""
 
     @property
     def commands(self) -> Mapping[str, str]:
         """Names and descriptions, for the platform's autocomplete."""
+        return {}
 
     async def receive(self, messages: Sequence[Inbound]) -> None:
         """Returns once the messages are stored: only then may they be acknowledged. Repeats are fine."""
@@ -99,3 +100,4 @@ class Listener(Protocol):
 
     async def cursors(self) -> Mapping[Place, str]:
         """The id of the newest message received in each known place, most recently active first."""
+        return {}

@@ -3,8 +3,6 @@
 import asyncio
 import contextlib
 import socket
-import subprocess
-import sys
 import time
 
 import pytest
@@ -15,6 +13,7 @@ from tests.sims.platform import ALICE, BOB, Fault
 from tests.sims.server import Server, eventually
 from zeroclaw_channels import Ledger, Place, Prose, Reply, Writer, create_channel
 from zeroclaw_channels.discord import gateway, history, intake, interactions, rest
+from zeroclaw_channels.discord.invite import invite_url
 from zeroclaw_channels.gestures import react
 from zeroclaw_channels.inbound import Quote
 from zeroclaw_channels.limits import Op
@@ -204,11 +203,8 @@ async def test_a_missing_intent_is_fatal_and_diagnosed(sim, channel, inbox):
     assert not channel.receiving
 
 
-def test_the_invite_link_loads_no_sdk():
-    code = "import sys, zeroclaw_channels.discord.invite as i\n"
-    code += "print(i.invite_url('7'), 'discord' in sys.modules)"
-    printed = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
-    assert printed.endswith("client_id=7&scope=bot+applications.commands&permissions=274878008384 False\n")
+def test_the_invite_link_asks_for_commands_and_permissions():
+    assert invite_url("7").endswith("client_id=7&scope=bot+applications.commands&permissions=274878008384")
 
 
 # Receiving

@@ -1,0 +1,54 @@
+"""The package on its own, as docs/streaming.md offers it."""
+
+import asyncio
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import zeroclaw_channels
+from tests.sims.discord import DiscordSim
+from tests.sims.server import eventually
+from tests.sims.slack import SlackSim
+from tests.sims.telegram import TelegramSim
+from zeroclaw_config import DiscordConfig, SlackConfig, TelegramConfig
+
+MANUAL = (Path(__file__).parents[2] / "docs/streaming.md").read_text().partition("## As a library")[2]
+
+
+@pytest.mark.parametrize(
+    ("simulator", "schema"),
+    [(TelegramSim, TelegramConfig), (DiscordSim, DiscordConfig), (SlackSim, SlackConfig)],
+)
+async def test_the_example_echoes_on_every_platform(simulator, schema):
+    example = {}
+    exec(MANUAL.split("```python")[1].split("```")[0], example)
+    async with simulator(speed=200) as sim:
+        serving = asyncio.create_task(example["serve"](f"{sim.platform}.echo", schema(**sim.table())))
+        await eventually(lambda: sim.connected.is_set() or serving.done())
+        await sim.say(sim.dm(), "one **two**")
+        await eventually(lambda: sim.texts(sim.dm()) == ["one two"] or serving.done())
+        serving.cancel()
+        with pytest.raises(asyncio.CancelledError):
+            await serving
+
+
+def test_the_public_names_are_the_documented_ones():
+    cells = re.findall(r"^\| (`.*?) \|", MANUAL, re.MULTILINE)
+    assert sorted(re.findall(r"`(\w+)`", " ".join(cells))) == sorted(zeroclaw_channels.__all__)
+
+
+def test_an_unknown_platform_is_refused_with_the_known_ones():
+    with pytest.raises(ValueError, match="telegram, discord, slack, not 'matrix'"):
+        zeroclaw_channels.create_channel("matrix.main", TelegramConfig(bot_token="1:x"))
+
+
+def test_the_package_the_invite_link_and_the_manifest_load_no_sdk_and_no_daemon():
+    code = (
+        "import sys, zeroclaw_channels.discord.invite, zeroclaw_channels.slack.manifest; print(*sys.modules)"
+    )
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+    heavy = {"aiogram", "aiohttp", "discord", "slack_bolt", "slack_sdk", "zeroclaw", "zeroclaw_providers"}
+    assert heavy.isdisjoint(loaded.split())
