@@ -129,6 +129,12 @@ class MarkupFilter:
     def _at_start(self, more: bool) -> bool:
         text = self._held.lstrip()
         tag = _opening(text, (*_THOUGHT_TAGS, _STRAY), more)
+        if tag and tag in self._question:
+            # The user asked about it. A model's own <think> has its thought right after, or on a new line.
+            after = text[len(tag) : len(tag) + 1]
+            if more and not after:
+                return False
+            tag = tag if tag == "<think>" and after not in " ,:" else ""
         if tag is None:
             return False
         if tag:

@@ -19,7 +19,7 @@ from zeroclaw_config.schema.providers import ProviderConfig
 from . import history
 from .decoder import Decoder, Json
 from .endpoint import Endpoint
-from .errors import ProviderError
+from .errors import Failure, ProviderError
 from .events import StreamEvent
 from .framing import ServerSentEvents
 from .messages import Request
@@ -33,6 +33,8 @@ LINGER_SECS = 2
 MAX_REMEMBERED_MODELS = 256
 SIGNATURES = "past signatures"
 """The one optional part whose refusal is about a conversation, not a server, and so is not remembered."""
+TEMPERATURE = {"temperature": r"temperature.*(support|deprecated|only|permitted)|unsupported.*temperature"}
+"""Nearly every older config sets one, and the newest models refuse any."""
 
 
 class RemoteProvider(Provider):
@@ -45,6 +47,7 @@ class RemoteProvider(Provider):
     """Parts of a request that only some servers take, each with the pattern of its refusal.
 
     A request refused over one is sent again at once, and from then on `encode` is told to do without.
+    A part that is named after a field of the body is simply left out.
     """
 
     def __init__(self, endpoint: Endpoint, config: ProviderConfig) -> None:
@@ -54,7 +57,7 @@ class RemoteProvider(Provider):
         self.supports_images = self.vendor.vision if config.vision is None else config.vision
         self.context_window = config.context_window or self.vendor.context_window
         self.server_tools = [self._server_tool(tool) for tool in config.server_tools]
-        self.transport = Transport(endpoint.base, endpoint.headers, _trust(config))
+        self.transport = Transport(endpoint.base, endpoint.headers, _trust(config), config.proxy_url)
         self.http = httpx2.AsyncClient(transport=self.transport, timeout=None, trust_env=False)
         self._refused: dict[str, set[str]] = {}
 
@@ -148,32 +151,37 @@ class RemoteProvider(Provider):
 
     async def _open(self, request: Request, stream: bool) -> Body:
         model = self.model(request)
-        refused = set(self._refused.get(model, ()))
+        url, refused = self._url(self.path(model, stream)), set(self._refused.get(model, ()))
+        content = await self._content(request, stream, refused)
         while True:
-            fields = self.encode(await self.prepare(request, refused), stream, refused)
-            fields = _merge({k: v for k, v in fields.items() if v is not None}, self.config.provider_extra)
-            content = json.dumps(fields, ensure_ascii=False, separators=(",", ":"), default=str)
             try:
-                response = await self.post(
-                    self._url(self.path(model, stream)), content.encode(errors="replace")
-                )
+                response = await self.post(url, content)
+                break
             except ProviderError as error:
-                if not (part := self._blamed(error, refused)):
+                for part in self._suspects(error.failure):
+                    lighter = await self._content(request, stream, {*refused, part})
+                    if lighter != content:  # else the complaint only sounded like its refusal
+                        break
+                else:
                     raise
-                log.info("%s does not take %s; doing without", model, part)
-                refused.add(part)
-                continue
-            if refused and len(self._refused) < MAX_REMEMBERED_MODELS:  # only now is it known to have helped
-                self._refused[model] = refused - {SIGNATURES}
-            body: Body = response.extensions["body"]
-            return body
+            log.info("%s does not take %s; doing without", model, part)
+            refused, content = {*refused, part}, lighter
+        if refused and len(self._refused) < MAX_REMEMBERED_MODELS:  # only now is it known to have helped
+            self._refused[model] = refused - {SIGNATURES}
+        body: Body = response.extensions["body"]
+        return body
 
-    def _blamed(self, error: ProviderError, refused: Collection[str]) -> str | None:
-        if error.failure.kind == "fatal" and error.failure.status in (400, 422):
-            for part, refusal in self.optional.items():
-                if part not in refused and re.search(refusal, error.failure.message, re.IGNORECASE):
-                    return part
-        return None
+    async def _content(self, request: Request, stream: bool, refused: Collection[str]) -> bytes:
+        encoded = self.encode(await self.prepare(request, refused), stream, refused)
+        fields = {name: value for name, value in encoded.items() if value is not None and name not in refused}
+        fields = _merge(fields, self.config.provider_extra)
+        content = json.dumps(fields, ensure_ascii=False, separators=(",", ":"), default=str)
+        return content.encode(errors="replace")
+
+    def _suspects(self, failure: Failure) -> list[str]:
+        if failure.kind != "fatal" or failure.status not in (400, 422):
+            return []
+        return [part for part, refusal in self.optional.items() if re.search(refusal, failure.message, re.I)]
 
     @asynccontextmanager
     async def _deadline(self) -> AsyncIterator[None]:

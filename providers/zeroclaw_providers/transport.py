@@ -7,11 +7,13 @@ without importing an SDK. Here a reply's chunks come straight from aiohttp.
 
 import asyncio
 import os
+import re
 import ssl
 import time
 import urllib.request
 from collections.abc import Mapping
 from contextlib import suppress
+from typing import Any
 from urllib.parse import urlsplit
 
 import aiohttp
@@ -85,27 +87,41 @@ def silence(seconds: float) -> ProviderError:
     return ProviderError("retry", f"the model sent nothing for {seconds:g} s")
 
 
-def _proxy(url: str) -> str | None:
+def _environments_proxy(url: str) -> str | None:
     """Looked up once: aiohttp's `trust_env` would do it, and read ~/.netrc, for every request."""
-    address = urlsplit(url)
-    proxy = urllib.request.getproxies().get(address.scheme)
+    address, proxies = urlsplit(url), urllib.request.getproxies()
+    proxy = proxies.get(address.scheme) or proxies.get("all")
     if not proxy or urllib.request.proxy_bypass(address.netloc):
         return None
-    if proxy.startswith("socks"):
-        variable = f"{address.scheme.upper()}_PROXY"
-        raise ValueError(
-            f"{variable} is a SOCKS proxy; use an HTTP one, or add {address.hostname} to NO_PROXY"
-        )
     return proxy if "://" in proxy else f"http://{proxy}"
+
+
+def _through_socks(proxy: str, **pool: Any) -> dict[str, Any]:
+    """A session's arguments for a kind of proxy that aiohttp does not speak itself."""
+    from aiohttp_socks import ProxyConnectionError, ProxyConnector, ProxyError, ProxyTimeoutError
+
+    async def as_client_errors(
+        request: aiohttp.ClientRequest, handler: aiohttp.ClientHandlerType
+    ) -> aiohttp.ClientResponse:
+        try:
+            return await handler(request)
+        except (ProxyError, ProxyConnectionError, ProxyTimeoutError, asyncio.IncompleteReadError) as error:
+            raise aiohttp.ClientConnectionError from error
+
+    # The proxy resolves names under every spelling, but the library knows only one.
+    connector = ProxyConnector.from_url(re.sub(r"^socks(5h)?:", "socks5:", proxy), **pool)
+    return {"connector": connector, "middlewares": [as_client_errors]}
 
 
 class Transport(httpx2.AsyncBaseTransport):
     """Raises `ProviderError` unless the status is 2xx, so nothing above it retries or follows a redirect."""
 
-    def __init__(self, url: str, headers: Mapping[str, str], tls: ssl.SSLContext | None) -> None:
+    def __init__(
+        self, url: str, headers: Mapping[str, str], tls: ssl.SSLContext | None, proxy: str | None
+    ) -> None:
         self.headers = {"content-type": "application/json", **headers}
         self._host = urlsplit(url).netloc
-        self._proxy = _proxy(url)
+        self._proxy = proxy or _environments_proxy(url)
         self._tls = tls
         self._session: aiohttp.ClientSession | None = None
 
@@ -140,14 +156,19 @@ class Transport(httpx2.AsyncBaseTransport):
 
     def _connect(self) -> aiohttp.ClientSession:
         if self._session is None:  # it needs a running loop
+            # Whoever makes the requests bounds their number: none should queue here.
+            pool: dict[str, Any] = {
+                "limit": 0,
+                "keepalive_timeout": KEEP_ALIVE_SECS,
+                "ssl": self._tls or True,
+            }
+            if self._proxy and self._proxy.startswith("socks"):
+                route = _through_socks(self._proxy, **pool)
+            else:
+                route = {"connector": aiohttp.TCPConnector(**pool), "proxy": self._proxy}
+            timeout = aiohttp.ClientTimeout(total=None, connect=CONNECT_SECS)
             self._session = aiohttp.ClientSession(
-                # Whoever makes the requests bounds their number: none should queue here.
-                connector=aiohttp.TCPConnector(
-                    limit=0, keepalive_timeout=KEEP_ALIVE_SECS, ssl=self._tls or True
-                ),
-                timeout=aiohttp.ClientTimeout(total=None, connect=CONNECT_SECS),
-                cookie_jar=aiohttp.DummyCookieJar(),
-                proxy=self._proxy,
+                timeout=timeout, cookie_jar=aiohttp.DummyCookieJar(), **route
             )
         return self._session
 

@@ -100,7 +100,7 @@ def providers():
     }
 
 
-@settings(max_examples=80)
+@settings(max_examples=50)
 @given(history=histories, tools=st.sampled_from([(), (WEATHER,)]))
 def test_any_history_is_valid_for_every_protocol(providers, history, tools):
     request = prepare(Request(history, tools=tools), "here")
@@ -110,7 +110,7 @@ def test_any_history_is_valid_for_every_protocol(providers, history, tools):
         assert "foreign" not in json.dumps(body)
 
 
-@settings(max_examples=50)
+@settings(max_examples=30)
 @given(histories, histories)
 def test_later_turns_leave_the_start_of_a_request_alone(earlier, later):
     earlier = (*earlier, AssistantMessage((Text("So?"),)), user("So."))

@@ -105,6 +105,13 @@ def test_a_tag_that_the_user_asked_about_is_content():
     assert however_split(CALL, "Show me a tool_call element, and nothing else.") == (CALL, "")
 
 
+@pytest.mark.parametrize("text", ["<think> opens a thought.", "<reasoning>Because.</reasoning>", "<think>"])
+def test_a_reasoning_tag_that_the_user_asked_about_may_open_the_answer(text):
+    question = "What are <think> and <reasoning>?"
+    assert however_split(text, question) == (text, "")
+    assert however_split(f"<think>\nHm.</think>{text}", question) == (text, "\nHm.")
+
+
 TOKENS = [
     *"<>[]{}`\n :.Aa",
     "```",
@@ -127,6 +134,7 @@ def test_words_are_not_held_back():
     assert [markup.feed(word)[0].delta for word in ("Hi", " <b>", " a[0]")] == ["Hi", " <b>", " a[0]"]
 
 
-def test_an_endless_call_is_refused():
+def test_an_endless_call_is_refused(monkeypatch):
+    monkeypatch.setattr("zeroclaw_providers.markup.MAX_REPLY_CHARS", 10_000)
     with pytest.raises(ProviderError, match="longer than"):
-        MarkupFilter({"shell"}).feed('<tool_call>{"' + "a" * 4_000_000)
+        MarkupFilter({"shell"}).feed('<tool_call>{"' + "a" * 10_000)

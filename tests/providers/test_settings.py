@@ -148,15 +148,23 @@ async def test_ollama_does_without_what_its_model_lacks(model, sent):
         ("chat", "Unrecognized request argument: reasoning_effort", "reasoning_effort"),
         ("responses", "Unsupported value: 'none' is not supported with this model.", '"none"'),
         ("anthropic", "tools.0.eager_input_streaming: Extra inputs are not permitted", "eager_input"),
+        ("anthropic", "`temperature` is deprecated for this model.", "temperature"),
+        ("responses", "Unsupported parameter: 'temperature' is not supported.", "temperature"),
         ("gemini", "Thinking level MINIMAL is not supported for this model.", "MINIMAL"),
     ],
 )
 async def test_an_optional_part_that_is_refused_is_left_out(model, protocol, complaint, gone):
     model.respond = lambda seen: Answer(status=400, error=complaint) if gone in seen.text else Answer("ok")
-    async with connect(model, protocol, max_tokens=5000) as provider:
+    async with connect(model, protocol, max_tokens=5000, temperature=0.7) as provider:
         for _ in range(2):
             assert (await reply(provider, replace(QUESTION, thinking="off"))).text == "ok"
     assert len(model.requests) == 3
+
+
+async def test_a_complaint_about_something_that_was_not_sent_is_not_retried(model, protocol):
+    complaint = "Invalid image: max size; temperature not supported; invalid signature; thinking level"
+    model.respond = lambda _: Answer(status=400, error=complaint)
+    assert ((await ask(model, protocol)).failure.kind, len(model.requests)) == ("fatal", 1)
 
 
 async def test_a_refusal_that_nothing_cures_is_reported(model):

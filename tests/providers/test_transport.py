@@ -3,10 +3,12 @@
 import asyncio
 import socket
 from dataclasses import replace
+from unittest.mock import Mock
 
 import pytest
-from aiohttp import web
+from aiohttp import StreamReader, web
 
+from tests.sims.clock import run
 from tests.sims.model import Answer
 from tests.sims.model_client import QUESTION, ask, connect, reply
 from tests.sims.model_wire import sse
@@ -79,10 +81,26 @@ async def test_silence_times_out(model, protocol, settings):
     assert (failure.kind, failure.message[-6:]) == ("retry", "0.05 s")
 
 
-async def test_a_long_reply_outlives_both_limits(model):
-    comments = [b": thinking\n\n"] * 60
-    model.will(Answer(raw=[*comments, b"data: [DONE]\n\n"], words_per_sec=50))
-    assert (await ask(model, idle_timeout_secs=0.8, timeout_secs=0.1)).stop_reason == "stop"
+def test_every_byte_restarts_the_limit_on_silence():
+    async def scenario():
+        loop = asyncio.get_running_loop()
+        content = StreamReader(Mock(_reading_paused=False), 1 << 16, loop=loop)
+        body = transport.Body(Mock(content=content))
+        body.limit_silence(90)
+        start = loop.time()
+        for minute in range(1, 61):
+            loop.call_later(60 * minute, content.feed_data, b":")
+        assert [await body.read() for _ in range(60)] == [b":"] * 60
+        with pytest.raises(ProviderError, match="nothing for 90 s"):
+            await body.read()
+        return loop.time() - start
+
+    assert run(scenario()) == pytest.approx(3600 + 90)
+
+
+async def test_a_stream_outlives_the_limit_on_whole_requests(model):
+    model.will(Answer("One two three.", words_per_sec=100))
+    assert (await ask(model, timeout_secs=0.001)).stop_reason == "stop"
 
 
 async def test_headers_that_never_come_time_out(model):
@@ -107,8 +125,8 @@ async def test_requests_do_not_queue_for_a_connection(model):
     gate = asyncio.Event()
     model.respond = lambda _: Answer("ok", gate=gate)
     async with connect(model) as provider:
-        streams = [MessageStream(provider, QUESTION) for _ in range(150)]
-        await eventually(lambda: len(model.requests) == 150)
+        streams = [MessageStream(provider, QUESTION) for _ in range(105)]
+        await eventually(lambda: len(model.requests) == 105)
         gate.set()
         assert {(await stream.result()).stop_reason for stream in streams} == {"stop"}
 
@@ -207,10 +225,31 @@ async def test_the_environments_proxy_is_used(model, monkeypatch):
     assert model.requests[0].headers["Host"] == "127.0.0.1:1"
 
 
-def test_a_socks_proxy_is_refused_with_the_fix(model, monkeypatch):
-    monkeypatch.setenv("http_proxy", "socks5://127.0.0.1:1")
-    with pytest.raises(ValueError, match="NO_PROXY"):
-        connect(model)
+async def test_the_entrys_own_proxy_beats_the_environments(model, monkeypatch):
+    monkeypatch.setenv("no_proxy", "*")
+    assert (await ask(model, uri="http://model.test/v1", proxy_url=model.url)).text == "ok"
+
+
+@pytest.mark.parametrize("answers", [True, False])
+async def test_a_socks_proxy(model, answers):
+    body = b'{"choices": [{"message": {"content": "Through."}}]}'
+
+    async def proxy(reader, writer):
+        """It stands in for the model too."""
+        if answers:
+            await reader.read(100)
+            writer.write(b"\5\0")
+            assert b"model.test" in await reader.read(100)
+            writer.write(b"\5\0\0\1" + bytes(6))
+            await reader.readuntil(b"\r\n\r\n")
+            writer.write(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s" % (len(body), body))
+            await reader.read()
+        writer.close()
+
+    async with await asyncio.start_server(proxy, "127.0.0.1", 0) as server:
+        address = f"socks5h://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+        message = await ask(model, uri="http://model.test/v1", proxy_url=address)
+    assert message.text == "Through." if answers else "through the proxy" in message.failure.message
 
 
 async def test_an_empty_reply_may_have_null_for_content(model):

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import Field, PositiveFloat, PositiveInt, SecretStr
 
-from .base import HttpUrl, LocalPath, Table
+from .base import HttpUrl, LocalPath, ProxyUrl, Table
 
 
 class ProviderConfig(Table):
@@ -62,6 +62,8 @@ class ProviderConfig(Table):
     """Put the system prompt into the first user message."""
     tls_ca_cert_path: LocalPath | None = None
     """A PEM file of certificate authorities to trust for this endpoint."""
+    proxy_url: ProxyUrl | None = None
+    """An HTTP or SOCKS5 proxy for this endpoint. Unset, `HTTPS_PROXY` and its kin."""
 
 
 class TranscriptionConfig(Table):

@@ -27,7 +27,7 @@ from ..messages import (
     ToolResult,
     UserMessage,
 )
-from ..remote import SIGNATURES, RemoteProvider
+from ..remote import SIGNATURES, TEMPERATURE, RemoteProvider
 from .anthropic_decoder import AnthropicDecoder
 from .fields import present
 
@@ -52,6 +52,7 @@ class AnthropicProvider(RemoteProvider):
         "caching": r"cache_control",
         # Something before the thinking has changed that `origin` does not cover.
         SIGNATURES: r"bound to a different conversation|invalid .?signature",
+        **TEMPERATURE,
     }
 
     def __init__(self, endpoint: Endpoint, config: ProviderConfig) -> None:

@@ -10,7 +10,7 @@ from ..events import Final, StreamEvent
 from ..messages import AssistantMessage, Request, Text, Thinking, ToolResult, Usage, UserMessage
 from .chat_calls import Calls
 from .fields import function_tool
-from .openai_sdk import EFFORT_REFUSALS, OpenAIProvider, data_url, effort
+from .openai_sdk import REFUSALS, OpenAIProvider, data_url, effort
 
 _REASONING_FIELDS = ("reasoning_content", "reasoning")
 _CUT = ("length", "max_tokens", "model_length", "model_context_window_exceeded")
@@ -120,7 +120,7 @@ class ChatProvider(OpenAIProvider):
         "stream_options": r"stream_options|include_usage",
         "max_tokens": r"max_tokens.*max_completion_tokens",
         "past reasoning": r"reasoning(_content|_details)?\W.*(unsupported|not permitted|not allowed)",
-        **EFFORT_REFUSALS,
+        **REFUSALS,
     }
 
     def path(self, model: str, stream: bool) -> str:
@@ -132,7 +132,6 @@ class ChatProvider(OpenAIProvider):
     def encode(self, request: Request, stream: bool, refused: Collection[str]) -> Json:
         config, search = self.config, self.known_server_tools["web_search"]
         hosted = [tool for tool in self.server_tools if tool is not search]
-        with_usage = stream and self.vendor.usage_option and "stream_options" not in refused
         # Hosted servers read this switch at the top, llama.cpp and vLLM among the template's arguments.
         switch = {} if config.think is None else {"enable_thinking": config.think}
         limit = "max_completion_tokens" if "max_tokens" in refused else self.vendor.max_tokens_field
@@ -141,7 +140,7 @@ class ChatProvider(OpenAIProvider):
             "messages": list(self._messages(request, refused)),
             "tools": [*map(function_tool, request.tools), *hosted] or None,
             "stream": stream,
-            "stream_options": {"include_usage": True} if with_usage else None,
+            "stream_options": {"include_usage": True} if stream and self.vendor.usage_option else None,
             "temperature": config.temperature,
             limit: config.max_tokens,
             "reasoning_effort": effort(request, refused),

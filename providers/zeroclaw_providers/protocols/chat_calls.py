@@ -74,9 +74,8 @@ class Calls:
     def finish(self) -> Iterator[ToolCall]:
         for id, call in self._calls.items():
             start = call.arguments.removesuffix(call.latest)
-            restated = call.latest.startswith(start) and _parsed(
-                call.latest
-            )  # some of it, and then all of it
+            # Some servers send part of the arguments, and then all of them.
+            restated = call.latest.startswith(start) and _parsed(call.latest)
             yield ToolCall(id, call.name, call.latest if restated else call.arguments, call.replay)
 
     def _closest(self, new: _Call) -> str | None:

@@ -10,13 +10,14 @@ from zeroclaw_config.schema.providers import ProviderConfig
 
 from ..endpoint import Endpoint
 from ..messages import Image, Request
-from ..remote import RemoteProvider
+from ..remote import TEMPERATURE, RemoteProvider
 from .fields import MODERATE
 
 anyio.get_available_backends()  # imports now what the SDK would import during its first request
 
-# "Unsupported value: 'none' is not supported with the 'gpt-6.1-sol' model."
-EFFORT_REFUSALS = {
+REFUSALS = {
+    **TEMPERATURE,
+    # "Unsupported value: 'none' is not supported with the 'gpt-6.1-sol' model."
     "extreme effort": r"\b(none|minimal|max)\b.*(support|valid)|(support|valid).*\b(none|minimal|max)\b",
     "effort": r"reasoning[._]effort|does not support thinking",
 }

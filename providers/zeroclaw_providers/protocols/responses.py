@@ -7,7 +7,7 @@ from ..decoder import Decoder, Json
 from ..messages import AssistantMessage, Image, Message, Request, Text, Thinking, ToolCall, ToolResult
 from ..remote import SIGNATURES
 from .fields import present
-from .openai_sdk import EFFORT_REFUSALS, OpenAIProvider, data_url, effort
+from .openai_sdk import REFUSALS, OpenAIProvider, data_url, effort
 from .responses_decoder import ResponsesDecoder
 
 
@@ -19,7 +19,7 @@ class ResponsesProvider(OpenAIProvider):
     optional: ClassVar = {
         "summaries": r"reasoning[. ]summar",  # only for verified organisations
         SIGNATURES: r"encrypted[_ ]content",  # it was made under another account
-        **EFFORT_REFUSALS,
+        **REFUSALS,
     }
 
     def path(self, model: str, stream: bool) -> str:
