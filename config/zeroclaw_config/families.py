@@ -22,6 +22,8 @@ class Family(Protocol):
     def default_model(self) -> str | None: ...
     @property
     def regions(self) -> Mapping[str, str]: ...
+    @property
+    def protocol(self) -> str: ...
 
 
 Families = Mapping[str, Family]
@@ -35,6 +37,7 @@ class _Unlisted:
     key_variables: tuple[str, ...] = ()
     default_model: str | None = None
     regions: Mapping[str, str] = field(default_factory=dict)
+    protocol: str = ""
 
 
 def entries(draft: Draft, *section: str) -> dict[str, Key]:
@@ -69,6 +72,7 @@ def complete_providers(draft: Draft, environ: Mapping[str, str], families: Famil
     used = list(primaries)
     for name in used:  # grows as fallbacks are met
         used += [f for f in draft.texts(*known[name], "fallback") if f in known and f not in used]
+    keyless = set()
     for name, key in known.items():
         family = families.get(str(key[-2]))
         if family is None and draft.text(*key, "kind") in families:
@@ -88,8 +92,13 @@ def complete_providers(draft: Draft, environ: Mapping[str, str], families: Famil
             draft.fail((*key, gap), f"is missing. {fix}", missing=True)
         _check_dialect(draft, key, family, families)
         if name in used and family.key_variables and not draft.table(*key).keys() & {"api_key", "uri"}:
-            draft.warn(key, f"has no API key. Set its api_key, or {family.key_variables[0]}")
-    gone = known.keys() - entries(draft, *MODELS).keys()
+            effect = "" if name in primaries else ", so nothing falls back to it"
+            draft.warn(key, f"has no API key{effect}. Set its api_key, or {family.key_variables[0]}")
+            keyless.add(name)
+    _strike_fallbacks(draft, keyless | (known.keys() - entries(draft, *MODELS).keys()))
+
+
+def _strike_fallbacks(draft: Draft, gone: set[str]) -> None:
     for key in entries(draft, *MODELS).values():
         if gone.intersection(fallbacks := draft.texts(*key, "fallback")):
             draft.put((*key, "fallback"), [name for name in fallbacks if name not in gone])
@@ -140,9 +149,11 @@ def _check_dialect(draft: Draft, key: Key, family: Family, families: Families) -
     kind, region = draft.text(*key, "kind"), draft.text(*key, "endpoint")
     if kind and kind not in families:
         draft.fail((*key, "kind"), 'must be a provider family, or "openai-compatible"')
-    if region not in ("", "intl", *family.regions):
+    if region not in ("", "intl", "global", *family.regions):
         regions = ", ".join(("intl", *family.regions))
         draft.fail((*key, "endpoint"), f"must be a region of {key[-2]} ({regions}). An address goes in uri")
+    if families.get(kind, family).protocol in ("anthropic", "gemini") and draft.pop(*key, "wire_api"):
+        draft.warn((*key, "wire_api"), f"has no effect: {kind or key[-2]} has a protocol of its own")
 
 
 def complete_transcription(draft: Draft, environ: Mapping[str, str], families: Families) -> None:

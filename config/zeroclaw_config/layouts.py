@@ -13,9 +13,11 @@ _OLD_SIGNS: tuple[Key, ...] = (
     ("providers", "fallback"),
 )
 _PROFILE_MOVES: tuple[tuple[Key, Key], ...] = (
-    (("autonomy", "max_actions_per_hour"), (*_RUNTIME, "max_actions_per_hour")),
-    (("autonomy", "max_cost_per_day_cents"), (*_RUNTIME, "max_cost_per_day_cents")),
-    (("autonomy", "shell_timeout_secs"), (*_RUNTIME, "shell_timeout_secs")),
+    *(
+        ((*table, name), (*_RUNTIME, name))
+        for table in (_RISK, ("autonomy",))
+        for name in ("max_actions_per_hour", "max_cost_per_day_cents", "shell_timeout_secs")
+    ),
     (("autonomy",), _RISK),
     (("agent", "allowed_tools"), (*_RISK, "allowed_tools")),
     (("agent", "system_prompt"), ("agents", "default", "system_prompt")),

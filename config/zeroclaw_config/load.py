@@ -22,6 +22,7 @@ from .families import (
 )
 from .layouts import convert
 from .plan import AgentPlan, BotPlan, plan_agents, plan_bots
+from .proxy import apply_proxy
 from .schema import Config
 from .secrets import reveal_secrets, secrets_in
 from .source import FILE_NAME, parse, read
@@ -80,6 +81,7 @@ def assess(
     discover_providers(draft, environ, families)
     discover_bots(draft, environ)
     adapt(draft)
+    apply_proxy(draft, families)
     check_keys(draft)
     drop_blanks(draft)
     mark_dormant(draft)
@@ -131,6 +133,12 @@ def _warn_of_idleness(
         if not bot.admitted:
             fix = "Put your user id in its allowed_users, or in ZEROCLAW_ALLOWED_USERS"
             draft.warn(bot_key(name), f"admits nobody yet. {fix}")
+    for name, profile in config.risk_profiles.items():
+        if profile.always_ask and profile.level != "supervised":
+            fix = 'Use level = "supervised", with auto_approve = ["*"] for the rest'
+            draft.warn(
+                ("risk_profiles", name, "always_ask"), f"has no effect: {profile.level} never asks. {fix}"
+            )
     given = {server.name for agent in agents.values() for server in agent.mcp_servers}
     for index, server in enumerate(config.mcp.servers if config.mcp.enabled else ()):
         if server.name not in given:

@@ -20,6 +20,7 @@ _TOP_LEVEL = {
 _IN_ENTRY = {
     "base_url": "uri",
     "api_url": "uri",
+    "num_ctx": "context_window",
     "azure_openai_resource": "resource",
     "azure_openai_deployment": "deployment",
     "azure_openai_api_version": "api_version",
@@ -149,7 +150,7 @@ class _Converter:
             family, alias = ("custom", "default") if prefix == "custom" else ("anthropic", "custom")
             return family, alias, {"uri": url}
         stem, _, region = name.lower().rpartition("-")
-        if region not in ("cn", "intl", "us"):
+        if region not in ("cn", "intl", "global", "us"):
             stem, region = name.lower(), ""
         family = _FAMILIES.get(stem, stem)
         if not region and self._is_old and family in ("moonshot", "qwen"):

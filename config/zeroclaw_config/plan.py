@@ -126,11 +126,13 @@ def _plan_risk(agent: AgentConfig, config: Config, directory: Path, workspace: P
     approved = (*RiskProfile().auto_approve, *risk.auto_approve) if name == "default" else risk.auto_approve
     # The Rust ZeroClaw reads a relative path from the workspace, so a ban holds for both readings.
     forbidden = (base / path.expanduser() for path in risk.forbidden_paths for base in (directory, workspace))
+    is_lifted = risk.level == "full" and "workspace_only" not in risk.model_fields_set
     update = {
+        "always_ask": risk.always_ask if risk.level == "supervised" else (),
         "auto_approve": tuple(dict.fromkeys(approved)),
         "allowed_roots": tuple(directory / root.expanduser() for root in risk.allowed_roots),
         "forbidden_paths": tuple(dict.fromkeys(forbidden)),
-        "workspace_only": risk.workspace_only and not agent.workspace.unrestricted_filesystem,
+        "workspace_only": risk.workspace_only and not (is_lifted or agent.workspace.unrestricted_filesystem),
     }
     return risk.model_copy(update=update)
 

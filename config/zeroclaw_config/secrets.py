@@ -17,6 +17,13 @@ _OP_SECONDS = 10
 _NONCE_BYTES = 12
 _PASSWORDS = re.compile(r"://[^/\s:@]*:([^/\s]+)@|[?&](?:password|token|key|api_?key)=([^&\s]+)")
 
+# Headers and variables whose values are everyday words and paths. Masking those would garble answers.
+_NEVER_SECRET = {
+    *("accept", "content-type", "user-agent", "referer", "http-referer", "x-title"),
+    *("anthropic-beta", "anthropic-version"),
+    *("path", "home", "lang", "tz", "tmpdir", "pythonpath", "node_env", "log_level"),
+}
+
 
 class _Unreadable(Exception):
     """Says why, without quoting the secret."""
@@ -111,9 +118,11 @@ def secrets_in(node: object) -> Iterator[str]:
                 password = found[1] or found[2]
                 yield from (password, unquote(password))
         case BaseModel():
-            yield from secrets_in(vars(node))
+            yield from secrets_in(tuple(vars(node).values()))
         case dict():
-            yield from secrets_in(tuple(node.values()))
+            for name, value in node.items():
+                if not (isinstance(value, SecretStr) and name.lower() in _NEVER_SECRET):
+                    yield from secrets_in(value)
         case tuple():
             for item in node:
                 yield from secrets_in(item)

@@ -11,9 +11,10 @@ from typing import Any
 
 from .draft import Draft, Key
 from .schema import Config
-from .schema.agents import AgentConfig, McpConfig, RuntimeProfile
+from .schema.agents import AgentConfig, McpConfig, McpServer, RuntimeProfile
 from .schema.base import Table
 from .schema.channels import ChannelConfig, ChannelsConfig
+from .schema.operations import GatewayConfig
 from .schema.providers import ProviderConfig, TranscriptionConfig
 from .shape import is_table, kind_at, tables
 
@@ -28,6 +29,12 @@ _UPSTREAM: dict[type[Table], Collection[str]] = {
     TranscriptionConfig: ("api_keys",),
     RuntimeProfile: ("max_tokens", "model_provider", "system_prompt", "context_window"),
     McpConfig: ("tool_timeout_secs",),
+    McpServer: ("tls_ca_cert_path",),
+    GatewayConfig: ("session_persistence", "session_ttl_hours"),
+    AgentConfig: (  # where early files of version 3 had them
+        *("max_tool_iterations", "max_history_messages", "max_context_tokens", "max_tool_result_chars"),
+        "parallel_tools",
+    ),
 }
 
 # Names that people bring from other programs.

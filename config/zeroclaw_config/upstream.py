@@ -1,12 +1,9 @@
 """Settings of the Rust ZeroClaw that are not in our schema, yet must not simply be ignored."""
 
 from typing import Any
-from urllib.parse import urlsplit
 
-from .bots import bot_keys
 from .draft import Draft, Key, dotted
 from .families import entries
-from .schema.channels import DiscordConfig, SlackConfig, TelegramConfig
 
 _CHANGING_TOOLS = ("shell", "file_write", "file_edit")
 _TRANSCRIBERS = {
@@ -15,16 +12,11 @@ _TRANSCRIBERS = {
     "local_whisper": {},
     "custom": {},
 }
-_API_URLS = {
-    platform: table.model_fields["api_base_url"].default
-    for platform, table in (("telegram", TelegramConfig), ("discord", DiscordConfig), ("slack", SlackConfig))
-}
 
 
 def adapt(draft: Draft) -> None:
     _switch_off_what_is_restricted(draft)
     _mention_spending_limits(draft)
-    _apply_proxy(draft)
     _normalise_transcribers(draft)
     if timeout := draft.pop("shell_tool", "timeout_secs"):
         for key in _profiles(draft, "runtime_profiles"):
@@ -88,31 +80,6 @@ def _mention_spending_limits(draft: Draft) -> None:
         draft.consequences.append(
             "Limits in money are not enforced: set max_tokens_per_day in a runtime profile to cap spending."
         )
-
-
-def _apply_proxy(draft: Draft) -> None:
-    if not draft.get("proxy", "enabled"):
-        return
-    services = draft.texts("proxy", "services") if draft.get("proxy", "scope") == "services" else ["*"]
-    for key in bot_keys(draft).values():
-        url = draft.text(*key, "api_base_url") or _API_URLS[str(key[1])]
-        choices = ("http_proxy" if url.startswith("http:") else "https_proxy", "all_proxy")
-        source = next((("proxy", name) for name in choices if draft.get("proxy", name)), None)
-        selected = not {"*", "channel.*", f"channel.{key[1]}"}.isdisjoint(services)
-        if source and selected and not _bypasses(url, draft.texts("proxy", "no_proxy")):
-            draft.default((*key, "proxy_url"), draft.get(*source), draft.origin(source))
-    if any(not service.startswith("channel.") for service in services):
-        draft.consequences.append("[proxy] covers only the bots: for models, set HTTPS_PROXY.")
-    draft.pop("proxy")
-
-
-def _bypasses(url: str, no_proxy: list[str]) -> bool:
-    try:
-        host = f".{urlsplit(url).hostname}"
-    except ValueError:
-        return False
-    rules = (rule.strip().lower() for item in no_proxy for rule in item.split(","))
-    return any(rule == "*" or host.endswith(f".{rule.lstrip('*.')}") for rule in rules)
 
 
 def _normalise_transcribers(draft: Draft) -> None:

@@ -134,6 +134,11 @@ def test_secrets_include_passwords_and_secret_variables(home):
     assert settings.secrets == {"postgresql://bot:p%40ss@db/x", "p%40ss", "p@ss", "in-an-argument"}
 
 
+def test_headers_that_hold_everyday_words_are_not_masked(home):
+    headers = '{ X-Title = "ZeroClaw", HTTP-Referer = "https://example.com", X-Team = "a-private-value" }'
+    assert home.load(f"[providers.models.groq.a]\nextra_headers = {headers}").secrets == {"a-private-value"}
+
+
 @pytest.mark.parametrize(
     ("environ", "files", "found"),
     [

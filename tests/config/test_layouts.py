@@ -4,7 +4,7 @@ import pytest
 
 from zeroclaw_config.plan import provider_entries
 
-V1_ENVIRON = {"LLM_KEY": "made-up-key", "DISCORD_BOT_TOKEN": "made.up.discord"}
+V1_ENVIRON = {"LLM_KEY": "made-up-key", "DISCORD_BOT_TOKEN": "made.up.discord", "GROQ_API_KEY": "groq-key"}
 MODEL = '[providers.models.ollama.main]\nmodel = "m"\n'
 BOT = '[channels.telegram.main]\nbot_token = "1:a"\nallowed_users = [1]\n'
 
@@ -151,6 +151,50 @@ def test_the_proxy_section_reaches_bots(home, more, is_proxied):
     settings = home.load(f'{BOT}[proxy]\nenabled = true\nall_proxy = "{url}"\n{more}')
     assert settings.bots["telegram.main"].settings.proxy_url == (url if is_proxied else None)
     assert ("hunter2!" in settings.secrets) == is_proxied
+
+
+@pytest.mark.parametrize(
+    ("more", "proxied"),
+    [
+        ("", ["ollama.main", "groq.a"]),
+        ('no_proxy = "localhost, 127.0.0.1"', ["groq.a"]),
+        ('scope = "services"\nservices = ["provider.ollama"]', ["ollama.main"]),
+        ('scope = "services"\nservices = ["model_provider.compatible"]', ["groq.a"]),
+        ('scope = "services"\nservices = ["channel.*"]', []),
+    ],
+)
+def test_the_proxy_section_reaches_providers(home, more, proxied):
+    section = f'[proxy]\nenabled = true\nall_proxy = "http://proxy.example"\n{more}'
+    providers = provider_entries(home.load(f"{MODEL}[providers.models.groq.a]\n{section}").config)
+    assert [name for name, entry in providers.items() if entry.proxy_url] == proxied
+
+
+def test_upstreams_keys_that_look_like_ours_do_not_stop_the_start(home):
+    settings = home.load(
+        '[providers.models.glm.a]\nmodel = "m"\napi_key = "k"\nendpoint = "global"\nnum_ctx = 9000\n'
+        '[providers.models.anthropic.a]\nwire_api = "chat_completions"\n'
+        "[gateway]\nsession_persistence = true\nsession_ttl_hours = 0\n"
+        "[agents.a]\nmax_tool_iterations = 10\n[risk_profiles.default]\nshell_timeout_secs = 5\n"
+    )
+    glm, anthropic = provider_entries(settings.config).values()
+    assert (glm.context_window, anthropic.wire_api) == (9000, None)
+    assert settings.agents["a"].runtime.shell_timeout_secs == 5
+    assert "wire_api has no effect" in settings.warnings[0]
+    assert "agents.a.max_tool_iterations, gateway.session_persistence" in settings.warnings[1]
+
+
+def test_a_fallback_without_a_key_is_passed_over(home):
+    settings = home.load(f'{MODEL}fallback = ["groq.a"]\n[providers.models.groq.a]')
+    assert settings.agents["default"].providers == ("ollama.main",)
+    assert "nothing falls back to it" in settings.warnings[0]
+
+
+@pytest.mark.parametrize(("written", "is_confined"), [("", False), ("workspace_only = true", True)])
+def test_full_never_asks_and_is_confined_only_on_request(home, written, is_confined):
+    settings = home.load(f'[risk_profiles.default]\nlevel = "full"\nalways_ask = ["shell"]\n{written}')
+    risk = settings.agents["default"].risk
+    assert (risk.always_ask, risk.workspace_only) == ((), is_confined)
+    assert "always_ask has no effect: full never asks" in settings.warnings[0]
 
 
 @pytest.mark.parametrize(

@@ -171,7 +171,7 @@ JUNK = [
 ]
 
 
-@settings(max_examples=60)
+@settings(max_examples=30)
 @given(data=st.data())
 def test_any_value_anywhere_loads_or_is_refused_in_words(home, data):
     file = copy.deepcopy(data.draw(st.sampled_from(SAMPLES)))

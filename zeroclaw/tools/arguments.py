@@ -16,19 +16,35 @@ def read_arguments(call: ToolCall, tool: Tool, *, builtin: bool) -> Arguments:
     except (ValueError, TypeError) as error:  # TypeError: text with a lone surrogate
         raise ToolError(f"The arguments are not one JSON object ({error}). Nothing was run.") from error
     if builtin:
-        arguments = _known_only(arguments, tool)
+        arguments = _as_meant(arguments, tool)
     if fault := _fault(arguments, tool):
         raise ToolError(f"Bad arguments for {tool.name}: {fault}")
     return arguments
 
 
-def _known_only(arguments: Arguments, tool: Tool) -> Arguments:
-    # Models write null for "not given". `approved` is the Rust ZeroClaw's, and never the model's to say.
-    given = {key: value for key, value in arguments.items() if value is not None and key != "approved"}
-    known = tool.parameters["properties"]
-    if unknown := given.keys() - known:
-        raise ToolError(f"{tool.name} has no argument {min(unknown)!r}. It takes: {', '.join(known)}.")
-    return given
+def _as_meant(arguments: Arguments, tool: Tool) -> Arguments:
+    """Models fill in optional arguments with blanks, and put numbers in quotes. Neither is worth a round."""
+    known, meant = tool.parameters["properties"], {}
+    for key, written in arguments.items():
+        if written is None or key == "approved":  # the Rust ZeroClaw's, and never the model's to say
+            continue
+        if key not in known:
+            raise ToolError(f"{tool.name} has no argument {key!r}. It takes: {', '.join(known)}.")
+        value = _respelled(written, known[key])
+        is_blank = value == "" or (value == 0 and known[key]["type"] == "integer")
+        if not is_blank or key in tool.parameters["required"]:
+            meant[key] = value
+    return meant
+
+
+def _respelled(value: object, schema: Arguments) -> object:
+    if not isinstance(value, str):
+        return value
+    if schema["type"] == "integer" and re.fullmatch(r"[0-9]{1,9}", value):
+        return int(value)
+    if schema["type"] == "boolean":
+        return {"true": True, "false": False}.get(value.lower(), value)
+    return value.lower().replace("-", "") if "enum" in schema else value  # UTF-8
 
 
 def _fault(arguments: Arguments, tool: Tool) -> str | None:

@@ -1,5 +1,6 @@
 """Judges one command: its program, its options and every argument that could be a path."""
 
+import itertools
 import os
 import re
 import shlex
@@ -17,6 +18,7 @@ from .programs import ALWAYS, LAUNCHERS, WRAPPERS, Program, known
 
 STREAMS = ("/dev/null", "/dev/stdin", "/dev/stdout", "/dev/stderr")
 LONGEST_CLUSTER = 32
+OPERATORS = "();<>|&\n"
 
 
 @dataclass(frozen=True)
@@ -51,14 +53,16 @@ class CommandPolicy:
 
     def skim(self, source: str) -> Risk:
         """For a real shell's script, of which only the paths that are written out can be judged."""
-        cwd, previous, risk = self._paths.workspace, "", Risk.MEDIUM
-        for word in _loose_words(source):
-            risk = max(risk, known(word.rpartition("/")[2]).risk)
-            if previous == "cd":
-                cwd = self._paths.readable(word, cwd)
-            elif not re.fullmatch(r"(/usr(/local)?)?/s?bin/[\w.+-]+", word):
-                self._judge_paths(Program(writes=False), [word], cwd)
-            previous = word
+        cwd, risk = self._paths.workspace, Risk.MEDIUM
+        for words in _loose_commands(source):
+            programs = [known(word.rpartition("/")[2]) for word in words]
+            risk = max(risk, *(program.risk for program in programs))
+            descends = not programs[0].shallow or programs[0].recursive.first_in(words[1:])
+            for previous, word in itertools.pairwise(["", *words]):
+                if previous == "cd":
+                    cwd = self._paths.readable(word, cwd)
+                elif not re.fullmatch(r"(/usr(/local)?)?/s?bin/[\w.+-]+", word):
+                    self._judge_paths(Program(writes=False, shallow=not descends), [word], cwd)
         return risk
 
     def _admit(self, program: str) -> None:
@@ -116,10 +120,13 @@ def _leads_nowhere(written: str) -> bool:
     return bool(top and ".." not in written and not os.path.lexists(top[0]))
 
 
-def _loose_words(source: str) -> list[str]:
-    lexer = shlex.shlex(source, posix=True, punctuation_chars=True)
-    lexer.whitespace_split, lexer.commenters = True, ""
+def _loose_commands(source: str) -> list[list[str]]:
+    """The runs of words between a script's operators and line ends."""
+    lexer = shlex.shlex(source, posix=True, punctuation_chars=OPERATORS)
+    lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t\r", True, ""
     try:
-        return list(lexer)
+        tokens = list(lexer)
     except ValueError:  # an apostrophe in a comment or a here-document
-        return re.findall(r"""[^\s;&|<>()'"]+""", source)
+        tokens = re.findall(rf"""[{OPERATORS}]|[^\s{OPERATORS}'"]+""", source)
+    runs = itertools.groupby(tokens, lambda token: bool(token.strip(OPERATORS)))
+    return [list(run) for are_words, run in runs if are_words]

@@ -23,6 +23,8 @@ class GuardedTool(Tool):
     judge: Callable[[Arguments], object] = lambda _: None
     """Raises `ToolError` for a call that would be refused. It may return the call's `Risk`."""
     timeout: float = DEFAULT_TIMEOUT
+    server: str | None = None
+    """The MCP server that it comes from."""
 
 
 def schema(required: dict[str, Any], optional: dict[str, Any] | None = None) -> dict[str, Any]:

@@ -163,6 +163,7 @@ class McpLink:
             partial(self._call, tool.name),
             read_only=bool(tool.annotations and tool.annotations.read_only_hint),
             timeout=self._server.tool_timeout_secs,
+            server=self.name,
         )
 
     async def _call(self, name: str, arguments: Arguments, _: ToolContext) -> str:

@@ -55,15 +55,19 @@ def _reader(recursive: Options | None = None, refused: Options | None = None) ->
     return Program(writes=False, shallow=True, recursive=recursive or Options(), refused=refused or Options())
 
 
-def _without_pattern(arguments: Sequence[str]) -> Sequence[str]:
-    """grep's pattern is its first operand, unless an option gives the pattern or might own that word."""
-    if not Options("ef", "regexp file").first_in(arguments):
-        for position, argument in enumerate(arguments):
-            if not argument.startswith("-"):
-                return [*arguments[:position], *arguments[position + 1 :]]
-            if not re.fullmatch(r"-[rniIwlLcEFvoHhsqx]+|--[\w-]+=.*", argument):
-                break
-    return arguments
+def _without_script(switches: str) -> Callable[[Sequence[str]], Sequence[str]]:
+    """A pattern or script is the first operand, unless an option gives it or might own that word."""
+
+    def operands(arguments: Sequence[str]) -> Sequence[str]:
+        if not Options("ef", "regexp expression file source").first_in(arguments):
+            for position, argument in enumerate(arguments):
+                if not argument.startswith("-"):
+                    return [*arguments[:position], *arguments[position + 1 :]]
+                if not re.fullmatch(rf"-(?:{switches})|--[\w-]+=.*", argument):
+                    break
+        return arguments
+
+    return operands
 
 
 _TEXT_ONLY = Program(operands=lambda _: ())
@@ -74,8 +78,9 @@ _FIND_ACTIONS = Options(exact="-(exec|execdir|ok|okdir|delete|fprint[0f]?|fls|L|
 PROGRAMS = {
     **_each("echo printf pwd uname uptime free true false sleep seq tr", _TEXT_ONLY),
     **_each("basename dirname whoami id which printenv", _TEXT_ONLY),
-    **_each("cat head tail df stat nl tac cmp comm paste realpath readlink test", _reader()),
-    **_each("grep egrep fgrep", replace(_GREP, operands=_without_pattern)),
+    "df": replace(_TEXT_ONLY, shallow=True),  # of a path it tells only how full the disk is
+    **_each("cat head tail stat nl tac cmp comm paste realpath readlink test", _reader()),
+    **_each("grep egrep fgrep", replace(_GREP, operands=_without_script(r"[rniIwlLcEFvoHhsqx]+|[ABCm]\d+"))),
     "cut": replace(_reader(), operands=lambda arguments: [a for a in arguments if a != "-d/"]),
     "wc": _reader(refused=Options(words="files0-from")),
     "ls": _reader(Options("R", "recursive"), Options("L", "dereference")),
@@ -87,7 +92,9 @@ PROGRAMS = {
     "sort": _reader(refused=Options("o", "output compress-program files0-from")),
     "date": _reader(refused=Options(words="set", exact=r"-[uR]*s.*|[\d.]{8,}")),
     "hostname": replace(_TEXT_ONLY, refused=Options("Fb", "file boot", exact="[^-].*")),
-    **_each("touch mkdir rmdir mv ln tee truncate sed patch unzip zip gzip gunzip", Program(Risk.MEDIUM)),
+    **_each("touch mkdir rmdir mv ln tee truncate patch unzip zip gzip gunzip", Program(Risk.MEDIUM)),
+    "sed": Program(Risk.MEDIUM, operands=_without_script("[nEr]*i?")),
+    **_each("awk gawk mawk", Program(Risk.MEDIUM, operands=_without_script("F.+"))),
     "cp": Program(Risk.MEDIUM, refused=Options("L", "dereference")),
     "tar": Program(
         Risk.MEDIUM,

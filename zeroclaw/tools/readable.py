@@ -5,35 +5,14 @@ from contextlib import suppress
 from html.parser import HTMLParser
 from urllib.parse import urljoin
 
+HEADINGS = {f"h{n}": "#" * n + " " for n in range(1, 7)}
 UNSEEN = {"script", "style", "noscript", "template", "svg", "iframe", "select"}
-PARAGRAPHS = {
-    "p",
-    "title",
-    "ul",
-    "ol",
-    "dl",
-    "table",
-    "blockquote",
-    "pre",
-    "hr",
-    *(f"h{n}" for n in range(1, 7)),
-}
+PARAGRAPHS = {"p", "title", "ul", "ol", "dl", "table", "blockquote", "pre", "hr", *HEADINGS}
 LINES = {
-    "div",
-    "br",
-    "li",
-    "tr",
-    "dt",
-    "dd",
-    "section",
-    "article",
-    "header",
-    "footer",
-    "nav",
-    "main",
-    "figure",
+    *("div", "br", "li", "tr", "dt", "dd", "section", "article"),
+    *("header", "footer", "nav", "main", "figure"),
 }
-MARKS = {"li": "- ", "pre": "```\n", **{f"h{n}": "#" * n + " " for n in range(1, 7)}}
+MARKS = {"li": "- ", "pre": "```\n", **HEADINGS}
 
 
 def readable(html: str, address: str) -> str:

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from zeroclaw_config.schema.agents import RiskProfile
 
 from .contract import Tool
-from .guarded import Risk
-from .names import valid_name
+from .guarded import GuardedTool, Risk
+from .names import likeness, valid_name
 
 HOUR = 3600
 
@@ -29,7 +29,7 @@ def offered(tool: Tool, caller: Caller, profile: RiskProfile) -> bool:
     if profile.level == "readonly" and not tool.read_only:
         return False
     if caller.named:
-        return not profile.allowed_tools or _covers(profile.allowed_tools, tool)
+        return _covers(profile.allowed_tools, tool) or not _restricts(profile.allowed_tools, tool)
     return _names(profile.allowed_tools, tool) and not asks(tool, profile)
 
 
@@ -44,6 +44,14 @@ def asks(tool: Tool, profile: RiskProfile, risk: Risk = Risk.LOW) -> bool:
 
 def always_asks(tool: Tool, profile: RiskProfile) -> bool:
     return _covers(profile.always_ask, tool)
+
+
+def _restricts(allowed: tuple[str, ...], tool: Tool) -> bool:
+    """Bundles grant MCP tools, so the list narrows a server only if it names some of that server's tools."""
+    if not (isinstance(tool, GuardedTool) and tool.server):
+        return bool(allowed)
+    prefix = likeness(f"{tool.server}__")
+    return any(likeness(name).startswith(prefix) for name in allowed)
 
 
 def _covers(listed: tuple[str, ...], tool: Tool) -> bool:

@@ -83,7 +83,10 @@ class WebFetch:
             textual and len(body) <= limit and (chunk := await response.content.read(limit + 1 - len(body)))
         ):
             body += chunk
-        text = body[:limit].decode(response.get_encoding() if response.charset else "utf-8-sig", "replace")
+        try:
+            text = body[:limit].decode(response.charset or "utf-8-sig", "replace")
+        except LookupError:  # servers name charsets that do not exist
+            text = body[:limit].decode("utf-8-sig", "replace")
         if "html" in kind:
             text = await asyncio.to_thread(readable, text, str(response.url))
         if not response.ok:

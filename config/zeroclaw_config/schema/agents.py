@@ -52,13 +52,13 @@ class RiskProfile(Table):
     auto_approve: tuple[str, ...] = ("file_read", "glob_search", "content_search", "web_fetch")
     """Tools that run without asking under `supervised`, or `"*"`."""
     always_ask: tuple[str, ...] = ()
-    """Tools that ask every time, or `"*"`. Beats `auto_approve`, `full` and an earlier "Always"."""
+    """Tools that ask every time under `supervised`, or `"*"`. Beats `auto_approve` and "Always"."""
     allowed_tools: tuple[str, ...] = ()
-    """If not empty, the only tools offered. Users let in by `"*"` get only tools named here."""
+    """If not empty, the only tools offered, besides MCP ones. Users let in by `"*"` get only these."""
     excluded_tools: tuple[str, ...] = ()
     """Tools that are never offered."""
     workspace_only: bool = True
-    """Confine paths to the workspace and `allowed_roots`."""
+    """Confine paths to the workspace and `allowed_roots`. Under `full`, the default is false."""
     allowed_roots: tuple[LocalPath, ...] = ()
     """More folders that tools may reach."""
     forbidden_paths: tuple[LocalPath, ...] = tuple(

@@ -18,4 +18,4 @@ def bench(make):
 @pytest.fixture(scope="module")
 def shared(tmp_path_factory):
     """For tests that leave nothing behind."""
-    return Bench(tmp_path_factory.mktemp("shared"), level="full")
+    return Bench(tmp_path_factory.mktemp("shared"), level="full", workspace_only=True)

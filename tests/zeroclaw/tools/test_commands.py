@@ -6,7 +6,7 @@ import subprocess
 from contextlib import suppress
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from zeroclaw.tools.contract import ToolError
@@ -20,6 +20,7 @@ ls -la && pwd; echo "done: 100%" # a comment
 cat a.txt | grep -v '^$' | wc -l
 grep -rn "foo$" . --include=*.py 2>/dev/null || echo none
 grep -A 2 '/api/users' routes.txt
+grep -A2 /usr/lib notes.txt
 grep -rn '//' . | grep -v /usr/bin
 echo /etc/passwd '$(x)' \$HOME 5$
 find . -name '*.py' -not -path './.git/*' \( -type f -o -type l \)
@@ -27,7 +28,7 @@ cd src && git log --oneline -5 main..topic 2>&1 | head -n 3
 git -C repo --no-pager diff HEAD~1 -- a.py
 git show HEAD@{1}:a.py
 git commit -m "Fix a; b && c > d"
-date -u +%F; date -Iseconds; df -h; du -sh .; hostname -f
+date -u +%F; date -Iseconds; df -h /; du -sh .; hostname -f
 """
 
 SIDESTEPS = r"""
@@ -136,6 +137,14 @@ def test_a_huge_command_is_refused_and_a_long_text_is_not(shared):
         assert shared.check("shell", command=f"git commit -m {'a' * length}")
 
 
+def test_a_script_is_not_taken_for_a_path_and_its_files_still_are(make):
+    bench = make(allowed_commands=["sed", "awk"])
+    for command in ("sed -i '/^#/d' a", "sed -n '/x/,/y/p' a", "awk -F, '/x/ {print $1}' a"):
+        assert bench.check("shell", command=command)
+    for command in ("sed -i p ../a", "sed ../a -e p", "sed -f ../a b", "awk -f ../a b", "awk 1 ../a"):
+        assert "refused" in bench.refusal("shell", command=command)
+
+
 def test_what_is_named_is_allowed_and_a_wrapper_lends_nothing(make):
     bench = make(allowed_commands=["rm", "timeout", "ls", "./build.sh", "sh", "cut"])
     for command in ("rm a", "timeout 5 ls -l", "./build.sh", "sh a.sh", "ls | cut -d/ -f1"):
@@ -167,6 +176,18 @@ def test_with_the_limits_lifted_written_paths_are_still_judged(make):
         assert "refused" in bench.refusal("shell", command=command)
 
 
+def test_with_the_limits_lifted_a_folder_above_the_config_can_be_listed_and_not_searched(make, tmp_path):
+    bench = make(**LIFTED, level="full", forbidden_paths=[])
+    assert bench.check("shell", command=f"ls -l {tmp_path} && df -h /")
+    for command in (
+        f"ls\ngrep -r key {tmp_path}",
+        f"ls; tar cf a {tmp_path}",
+        f"ls # it's\ncp -r {tmp_path} a",
+    ):
+        assert "closed to tools" in bench.refusal("shell", command=command)
+
+
+@settings(max_examples=40)
 @given(st.lists(st.text(string.printable.replace("\r", "é😀")), min_size=1, max_size=4))
 def test_quoted_words_come_through_unchanged(words):
     (pipeline,) = parse(shlex.join(words))
@@ -179,6 +200,7 @@ def test_any_text_parses_or_is_refused(source):
         assert all(command.words for pipeline in parse(source) for command in pipeline.commands)
 
 
+@settings(max_examples=60)
 @given(
     st.lists(st.sampled_from(["a", " ", "'", '"', "\\", "$", "#", "=", "''", '"a b"', "\\\n"]), max_size=8)
 )

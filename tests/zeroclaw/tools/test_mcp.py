@@ -13,7 +13,7 @@ import uvloop
 
 from tests.sims.server import eventually
 from tests.zeroclaw.tools import mcp_server
-from tests.zeroclaw.tools.bench import SECRET
+from tests.zeroclaw.tools.bench import SECRET, STRANGER
 from zeroclaw.tools import mcp_link
 from zeroclaw.tools.names import valid_name
 
@@ -120,6 +120,11 @@ async def test_results_limits_and_the_check(make, port, tmp_path):
             assert not bench.check(ABOUT).ask
         async with connected(make, server, level="readonly") as bench:
             assert [name for name in bench.names() if name.startswith("s__")] == ["s__add"]
+        async with connected(make, server, allowed_tools=["file_read"]) as bench:
+            assert {"file_read", "s__add", ABOUT} <= set(bench.names())
+            assert bench.names(STRANGER) == ["file_read"]
+        async with connected(make, server, allowed_tools=["s__about.me"]) as bench:
+            assert bench.names() == [ABOUT]
         async with connected(make, server | {"tool_timeout_secs": 0.1}) as bench:
             assert "stopped after 0.1 s" in await bench.failure("s__hang", log=str(tmp_path / "calls"))
             assert bench.box.mcp_status() == {"s": None}

@@ -85,7 +85,7 @@ def test_a_processs_folder_is_closed_however_it_is_entered(make):
     ("risk", "reachable"),
     [
         ({}, {"inside"}),
-        ({"level": "full"}, {"inside"}),
+        ({"level": "full", "workspace_only": True}, {"inside"}),
         ({"allowed_roots": ["~/shared"]}, {"inside", "shared", "vault"}),
         ({"allowed_roots": ["~/shared"], "forbidden_paths": ["~/shared/vault"]}, {"inside", "shared"}),
         ({"workspace_only": False, "forbidden_paths": ["~/shared"]}, {"inside", "outside"}),

@@ -37,7 +37,7 @@ def with_tool(make, run, parameters=None, name="extra", **more):
         ({"level": "full", "allowed_tools": ["*"]}, STRANGER, ""),
         ({"allowed_tools": ["file_read", "file_write"]}, STRANGER, "file_read"),
         (
-            {"level": "full", "allowed_tools": ["file_read", "shell"], "always_ask": ["shell"]},
+            {"auto_approve": ["*"], "allowed_tools": ["file_read", "shell"], "always_ask": ["shell"]},
             STRANGER,
             "file_read",
         ),
@@ -58,7 +58,7 @@ def test_only_what_is_offered_can_be_called(make, risk, caller, offered):
         ({"auto_approve": ["*"]}, False, "file_write"),
         ({"level": "full"}, False, "file_write"),
         ({"auto_approve": ["*"], "always_ask": ["file_write"]}, True, None),
-        ({"level": "full", "always_ask": ["*"]}, True, None),
+        ({"level": "full", "always_ask": ["*"]}, False, "file_write"),
     ],
 )
 def test_who_asks(make, risk, ask, grant):
@@ -89,7 +89,7 @@ def test_a_stranger_is_refused_a_command_that_would_ask(make):
         ('{"path": "\ud83d"}', "not one JSON object"),
         ("", "'path' is a required property"),
         ('{"path": 7}', "path: the value is not of type 'string'"),
-        ('{"path": "a", "offset": 0}', "offset: 0 is less than the minimum of 1"),
+        ('{"path": "a", "offset": -1}', "offset: the value is less than the minimum of 1"),
         ('{"path": "a", "line": 1}', "no argument 'line'"),
     ],
 )
@@ -98,8 +98,22 @@ def test_bad_arguments_are_explained(shared, arguments, why):
         shared.box.check(ToolCall("1", "file_read", arguments), OWNER)
 
 
-def test_null_means_not_given(shared):
-    assert shared.check("file_read", path="a", limit=None).arguments == {"path": "a"}
+@pytest.mark.parametrize(
+    ("tool", "written", "meant"),
+    [
+        ("file_read", {"path": "a", "limit": None, "offset": 0, "encoding": ""}, {}),
+        ("file_read", {"path": "7", "limit": "10", "encoding": "UTF-8"}, {"limit": 10, "encoding": "utf8"}),
+        ("file_write", {"path": "a", "content": ""}, {"content": ""}),
+        (
+            "content_search",
+            {"pattern": "a", "path": "", "case_sensitive": "false"},
+            {"case_sensitive": False},
+        ),
+    ],
+)
+def test_arguments_are_read_as_the_model_meant_them(shared, tool, written, meant):
+    first = dict([next(iter(written.items()))])
+    assert shared.check(tool, **written).arguments == first | meant
 
 
 @pytest.mark.parametrize("flawed", [{"$ref": "other.json"}, {"type": "text"}, {"pattern": "\\p{L}"}])

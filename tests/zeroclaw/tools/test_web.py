@@ -74,6 +74,10 @@ class Site(Server):
         match request.match_info["page"]:
             case "page":
                 return web.Response(text="<h1>Café</h1>", content_type="text/html", charset="latin-1")
+            case "odd":
+                return web.Response(
+                    body="Café".encode(), headers={"Content-Type": "text/plain; charset=none"}
+                )
             case "go":
                 raise web.HTTPFound(request.query.get("to", "go"))
             case "packed":
@@ -101,6 +105,10 @@ def fetch(url, **config):
 
 async def test_a_page_is_fetched_through_a_redirect(site):
     assert await fetch(site.at("site.test", "go?to=/page")) == "# Café"
+
+
+async def test_a_charset_that_does_not_exist_is_read_as_utf8(site):
+    assert await fetch(site.at("site.test", "odd")) == "Café"
 
 
 @pytest.mark.parametrize("host", ["other.test", "127.0.0.1", "2130706433", "[::ffff:127.0.0.1]"])
