@@ -1,4 +1,7 @@
-"""How long readers wait under each platform's limits, on the virtual clock, 30 ms from the platform."""
+"""How long readers wait under each platform's limits, on the virtual clock, 30 ms from the platform.
+
+The text is plain, since Markdown takes no virtual time and much real time.
+"""
 
 import asyncio
 import re
@@ -9,13 +12,11 @@ import pytest
 
 from tests.sims import clock
 from tests.sims.channel import FakeChannel, now
-from zeroclaw_channels import Ledger, Place, Prose, Reply, Writer
-from zeroclaw_channels.discord.dialect import DiscordDialect
+from zeroclaw_channels import Ledger, Notice, Place, Reply, Writer
 from zeroclaw_channels.discord.limits import RULES as DISCORD_RULES
 from zeroclaw_channels.gestures import react
 from zeroclaw_channels.limits import Op, Rule
-from zeroclaw_channels.slack.dialect import SlackDialect
-from zeroclaw_channels.telegram.dialect import TelegramDialect
+from zeroclaw_channels.markdown.dialect import PlainDialect
 from zeroclaw_channels.telegram.limits import RULES as TELEGRAM_RULES
 from zeroclaw_config.schema.channels import RateLimit
 
@@ -29,7 +30,7 @@ def telegram(per_second=30, **settings):
         ("group", WRITES, 20, 60),
         ("bot", set(Op), per_second, 1, per_second),
     ]
-    return FakeChannel(TelegramDialect(), rules=TELEGRAM_RULES, limits=limits, **settings)
+    return FakeChannel(PlainDialect(4096), rules=TELEGRAM_RULES, limits=limits, **settings)
 
 
 @dataclass
@@ -60,7 +61,7 @@ async def take(channel, turn, words, per_second, delay):
     while count < words:
         while count < words and turn.written[count] <= now() + 1e-9:
             text, count = text + word(count), count + 1
-        writer.show(Reply((Prose(text),), finished=count == words))
+        writer.show(Reply((Notice(text),), finished=count == words))
         await asyncio.sleep(min(MERGE_SECS, turn.written[-1] - now()))
     assert await running
     await seen
@@ -119,7 +120,7 @@ def test_a_hundred_chats_share_the_bot_evenly():
 def test_slack_chats_share_fifty_updates_a_minute():
     rules = {"update": Rule("bot", frozenset({Op.EDIT}), RateLimit(calls=50, seconds=60, burst=10))}
     limits = [("bot", {Op.EDIT}, 50, 60, 10)]
-    channel = FakeChannel(SlackDialect(), rules=rules, limits=limits, draft_update_interval_ms=1200)
+    channel = FakeChannel(PlainDialect(9000), rules=rules, limits=limits, draft_update_interval_ms=1200)
     turns = load(channel, 8, 120, per_second=15)
     assert max(turn.lags[0] for turn in turns) < 0.035
     assert max(turn.lags[-1] for turn in turns) < 4
@@ -128,7 +129,7 @@ def test_slack_chats_share_fifty_updates_a_minute():
 
 def test_eighty_discord_chats():
     limits = [("bot", set(Op), 50, 1), ("chat", {Op.EDIT}, 5, 5), ("chat", {Op.SEND}, 5, 5)]
-    channel = FakeChannel(DiscordDialect(), rules=DISCORD_RULES, limits=limits)
+    channel = FakeChannel(PlainDialect(2000), rules=DISCORD_RULES, limits=limits)
     turns = load(channel, 80, 120, per_second=15)
     assert lag_ratio(turns, 80 / 43) < 1.15
     assert max(turn.lags[-1] for turn in turns) < 1.5

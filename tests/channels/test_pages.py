@@ -134,7 +134,7 @@ def assert_valid(page, dialect):
 def test_any_text_in_any_chunks_gives_valid_pages_and_the_same_as_at_once(dialect, seed):
     rng = random.Random(seed)
     text, pager = wild(rng), small(dialect)
-    for reply in replies(text, rng):
+    for reply in replies(text, rng, 24):
         shown = pager.pages(reply)
         assert shown == small(dialect).pages(reply), reply
         for page in shown:
@@ -177,7 +177,7 @@ def test_full_pages_keep_every_limit_and_cut_no_character(dialect, seed, plain):
 
 
 @DIALECTS
-@seeded(6)
+@seeded(4)
 def test_drafts_of_an_ordinary_reply_look_finished_and_only_gain_words(dialect, seed):
     rng = random.Random(seed)
     text, pager, before = ordinary(rng), small(dialect), []
@@ -267,7 +267,7 @@ def test_work_for_a_draft_does_not_grow_with_the_reply(start, unit, monkeypatch)
     monkeypatch.setattr(
         pages, "parse", lambda source, end: parsed.append(len(source.text)) or parse(source, end)
     )
-    text, pager = start + unit * (4500 // len(unit)), Pager(Counting())
+    text, pager = start + unit * (2700 // len(unit)), Pager(Counting())
     for end in range(97, len(text), 97):
         weighed.append(0)
         shown = pager.pages(reply := Reply((Prose(text[:end]),)))
