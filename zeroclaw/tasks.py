@@ -1,8 +1,9 @@
-"""Background tasks that have an owner."""
+"""Background tasks that have an owner, and work that can be cut short."""
 
 import asyncio
+import contextlib
 import logging
-from collections.abc import Coroutine
+from collections.abc import AsyncIterator, Coroutine
 from typing import Any, TypeVar
 
 log = logging.getLogger(__name__)
@@ -13,6 +14,44 @@ T = TypeVar("T")
 async def first_of(*futures: asyncio.Future[Any], seconds: float | None = None) -> None:
     """Wait until one is done or the time is up, and leave them all as they are."""
     await asyncio.wait(futures, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
+
+
+class CutShort(Exception):
+    """A `Brake` was pulled, or the time was up."""
+
+
+class Brake:
+    """Pulling it cancels the blocks that it is over, and no other begins until it is released."""
+
+    def __init__(self) -> None:
+        self.pulled = False
+        self._blocks: set[asyncio.Timeout] = set()
+
+    def pull(self) -> None:
+        self.pulled = True
+        for block in self._blocks:
+            if not block.expired():
+                block.reschedule(0)
+
+    def release(self) -> None:
+        self.pulled = False
+
+    @contextlib.asynccontextmanager
+    async def over(self, seconds: float | None = None) -> AsyncIterator[None]:
+        """Raises `CutShort`, once the block has cleaned up."""
+        if self.pulled:
+            raise CutShort
+        block = asyncio.timeout(seconds)
+        try:
+            async with block:
+                self._blocks.add(block)
+                yield
+        except TimeoutError:
+            if block.expired():
+                raise CutShort from None
+            raise
+        finally:
+            self._blocks.discard(block)
 
 
 class Tasks:

@@ -1,5 +1,6 @@
 import re
 
+from tests.sims.model import Answer
 from tests.sims.platform import ALICE, BOB, MALLORY
 from tests.sims.server import eventually
 from zeroclaw.chat.gate import MOST_KEYS, Gate, Pairing, Recent
@@ -73,3 +74,16 @@ async def test_an_open_bot_limits_each_users_messages_and_says_so_once(stage):
     await stage.ask("hello", "ok", stage.platform.dm(BOB), user=BOB)
     assert len(stage.model.requests) == 3
     assert stage.platform.text(stage.chat).count("2 messages a minute") == 1
+
+
+async def test_stop_passes_the_limit_only_when_it_stops_something(stage):
+    stage.channel |= {"allowed_users": ["*"], "messages_per_minute": 1}
+    stage.model.will(Answer("On and on ", ending="silent"))
+    await stage.start()
+    await stage.say("talk")
+    await stage.sees("On and on")
+    for _ in range(5):
+        await stage.say("/stop")
+    await stage.sees("Stopped")
+    await stage.ask("/stop", "1 messages a minute")
+    assert "Nothing is running" not in stage.platform.text(stage.chat)

@@ -1,9 +1,7 @@
-import asyncio
-
 import pytest
 
 from tests.sims.model import Answer
-from tests.sims.platform import ALICE, BOB, MALLORY
+from tests.sims.platform import ALICE, BOB, MALLORY, Fault
 from tests.sims.server import eventually
 from zeroclaw.chat.approvals import describe
 from zeroclaw_channels import Press, Sender
@@ -26,9 +24,10 @@ async def test_only_a_user_admitted_by_name_approves(everywhere):
     assert await asked(stage, group) == ["Approve", "Always", "Deny"]
     assert "path: note.txt\ncontent: **hello**" in stage.platform.text(group)
 
+    presses, press = [], stage.bot.press
+    stage.bot.press = lambda pressed: presses.append(why := press(pressed)) or why
     await stage.platform.press(group, "Approve", user=MALLORY)
-    await asyncio.sleep(0.1)
-    assert not (stage.workspace / "note.txt").exists()
+    assert await eventually(lambda: presses) == ["Only users who are admitted by name can answer this."]
     await stage.platform.press(group, "Approve", user=BOB)
     await stage.sees("Written", group)
     await stage.rests()
@@ -94,6 +93,23 @@ async def test_always_is_not_offered_for_a_tool_that_always_asks(stage):
     await stage.start()
     await stage.say("write")
     assert await asked(stage) == ["Approve", "Deny"]
+
+
+async def test_an_approval_that_a_crash_kept_off_the_screen_still_reads_as_one(stage):
+    stage.model.will(writes("note.txt"), Answer(ending="silent"), Answer("Written"))
+    await stage.start()
+    await stage.say("write")
+    await asked(stage)
+    stage.platform.faults.append(flood := Fault("flood", "edit", times=100, seconds=600))
+    await stage.platform.press(stage.chat, "Approve")
+    await eventually(lambda: len(stage.model.requests) == 2)
+    await stage.crash()
+    flood.times = 0
+    await stage.start()
+    await stage.sees("Written")
+    await stage.rests()
+    assert "Approved by" in stage.platform.text(stage.chat)
+    assert not stage.platform.buttons(stage.chat)
 
 
 def test_nothing_in_the_arguments_can_hide():

@@ -1,6 +1,7 @@
 import pytest
 
 from tests.sims.model import Answer
+from tests.sims.server import eventually
 from zeroclaw.store import Database, Store
 
 TOO_LONG = Answer(status=400, error="This model's maximum context length is 1000 tokens")
@@ -60,12 +61,23 @@ async def test_compact_on_request_lasts_and_keeps_the_prompts_start(everywhere):
     assert second[: len(first)] == first
 
 
-async def test_a_failed_summary_is_not_claimed_and_loses_nothing(stage):
+@pytest.mark.parametrize("summary", [Answer(" "), Answer("They li", ending="length")])
+async def test_a_failed_summary_is_not_claimed_and_loses_nothing(stage, summary):
     await two_exchanges(stage)
-    stage.model.will(Answer(" "))
+    stage.model.will(summary)
     await stage.ask("/compact", "Nothing was summarised")
     await stage.ask("well?", "Fine")
     assert "I like tea" in stage.model.requests[-1].text
+
+
+async def test_a_summary_that_is_stopped_leaves_no_trace(stage):
+    await two_exchanges(stage)
+    stage.model.will(Answer("They", ending="silent"))
+    await stage.say("/compact")
+    await eventually(lambda: len(stage.model.requests) == 3)
+    await stage.ask("/stop", "Stopped")
+    await stage.ask("/retry", "Fine")
+    assert stage.model.requests[-1].body == stage.model.requests[1].body
 
 
 async def test_a_transcript_too_long_for_the_model_is_summarised_in_pieces(stage):
@@ -83,6 +95,16 @@ async def test_a_message_that_can_never_fit_is_explained_and_left_behind(stage):
     await stage.start()
     await stage.ask("enormous", "too long for the model")
     await stage.ask("small", "Fine")
+
+
+async def test_the_results_of_one_round_are_cut_to_fit_the_window(stage):
+    stage.provider["context_window"] = 8000
+    (stage.workspace / "big.txt").write_text("a line of it\n" * 10_000)
+    stage.model.will(Answer(calls=[("file_read", {"path": "big.txt"})] * 3))
+    stage.model.respond = lambda seen: TOO_LONG if len(seen.text) > 32_000 else Answer("Fine")
+    await stage.start()
+    await stage.ask("read", "Fine")
+    assert stage.model.requests[1].text.count("[Cut here") == 3
 
 
 async def test_a_long_turn_is_compacted_between_its_own_rounds(stage):

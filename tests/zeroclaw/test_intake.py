@@ -7,8 +7,10 @@ from pypdf import PdfWriter
 from pypdf.generic import DecodedStreamObject, DictionaryObject, NameObject
 
 from tests.sims.model import Answer
+from tests.sims.platform import BOB
 from tests.sims.server import Server
 from tests.sims.stage import staged
+from zeroclaw.chat.intake import MOST_BYTES
 from zeroclaw.chat.media import MOST_CHARS, Unusable, read_document
 
 PNG = b"\x89PNG\r\n\x1a\n" + bytes(40)
@@ -94,9 +96,13 @@ async def test_what_cannot_be_used_is_explained_and_spoils_nothing(stage):
     assert "data:image" not in stage.model.requests[0].text
 
 
-async def test_an_image_that_the_model_refuses_is_left_out_from_then_on(stage):
+@pytest.mark.parametrize(
+    ("status", "error"), [(400, "bad image"), (500, "failed to decode image"), (500, "unexpected EOF")]
+)
+async def test_an_image_that_the_model_refuses_is_left_out_from_then_on(stage, status, error):
+    stage.config["reliability"]["provider_retries"] = 0
     stage.model.respond = lambda seen: (
-        Answer(status=400, error="bad image") if "data:image" in seen.text else Answer("Hm")
+        Answer(status=status, error=error) if "data:image" in seen.text else Answer("Hm")
     )
     await stage.start()
     await stage.ask("look", "could not read the images", files=[PHOTO])
@@ -105,13 +111,54 @@ async def test_an_image_that_the_model_refuses_is_left_out_from_then_on(stage):
     assert ["data:image" in seen.text for seen in stage.model.requests] == [True, False, False]
 
 
-async def test_rapid_messages_make_one_turn(stage):
-    stage.config["channels"]["debounce_ms"] = 400
+async def test_an_oversized_file_is_explained_and_not_fetched(stage):
     await stage.start()
-    await stage.say("one")
-    await stage.say("two")
-    await stage.ask("three", "ok")
-    assert [seen.body["messages"][-1]["content"] for seen in stage.model.requests] == ["one\ntwo\nthree"]
+    huge = {"id": "1", "filename": "huge.txt", "size": MOST_BYTES + 1, "url": f"{stage.platform.url}/none"}
+    await stage.ask("", "huge.txt was left out: it is larger than 20 MB", attachments=[huge])
+    assert not stage.model.requests
+
+
+async def test_an_album_with_one_mention_makes_one_turn(tmp_path):
+    async with staged(tmp_path, "telegram") as stage:
+        stage.channel["mention_only"], group = True, stage.platform.group()
+        await stage.start()
+        await stage.ask("compare", "ok", group, mention=True, files=[PHOTO] * 3)
+        assert [seen.text.count("data:image") for seen in stage.model.requests] == [3]
+
+
+async def test_a_forward_that_follows_its_comment_joins_the_turn(stage, monkeypatch):
+    monkeypatch.setattr("zeroclaw.chat.conversation.BUNDLE_SECS", 60)
+    stage.model.will(Answer("Is what true? ", ending="silent"), Answer("It is not."), Answer("Still not."))
+    await stage.start()
+    await stage.say("is this true?")
+    await stage.sees("Is what true?")
+    await stage.ask("", "It is not.", message_snapshots=[{"message": {"content": "cats can fly"}}])
+    assert stage.platform.texts(stage.chat) == ["It is not."]
+
+    await stage.ask("/retry", "Still not.")
+    _, whole, again = stage.model.requests
+    assert "is this true?" in whole.text and "cats can fly" in whole.text and "Is what" not in whole.text
+    assert again.body == whole.body
+
+
+async def test_rapid_messages_make_one_turn_and_delay_no_command(stage):
+    stage.config["channels"]["debounce_ms"] = 60_000
+    group = stage.platform.group()
+    await stage.start()
+    for text in ("one", "two", "three", "/usage"):
+        await stage.say(text, group)
+    await stage.sees("This conversation", group)
+    await stage.say("another voice ends the wait", group, user=BOB)
+    await stage.sees("ok", group)
+    [seen] = stage.model.requests
+    assert seen.body["messages"][-1]["content"].endswith(": one\ntwo\nthree")
+
+
+async def test_a_lone_message_is_answered_once_the_debounce_is_over(stage):
+    stage.config["channels"]["debounce_ms"] = 20
+    await stage.start()
+    await stage.ask("one", "ok")
+    assert len(stage.model.requests) == 1
 
 
 @pytest.mark.parametrize("platform", ["telegram", "discord"])

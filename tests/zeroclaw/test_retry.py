@@ -1,3 +1,5 @@
+import asyncio
+
 import pytest
 
 from tests.sims.model import API_KEY, Answer
@@ -32,11 +34,14 @@ def test_what_follows_a_failure(models, failure, wait):
 
 
 async def test_a_retry_replaces_the_half_written_text(everywhere):
-    stage = everywhere
-    stage.model.will(Answer("This half is wrong", ending="cut", words_per_sec=30), Answer("Whole and right"))
+    stage, cut = everywhere, asyncio.Event()
+    stage.model.will(Answer("This half is wrong ", ending="cut", gate=cut), Answer("Whole and right"))
     await stage.start()
-    await stage.ask("hello", "Whole and right")
-    assert any("This" in call.text for call in stage.platform.calls)
+    await stage.say("hello")
+    await stage.sees("This half")
+    cut.set()
+    await stage.sees("Whole and right")
+    await stage.rests()
     assert stage.platform.texts(stage.chat) == ["Whole and right"]
     assert stage.model.requests[0].body == stage.model.requests[1].body
 
@@ -129,3 +134,23 @@ async def test_a_turn_can_be_given_a_time_limit(stage):
     stage.model.will(Answer("So far", ending="silent"))
     await stage.start()
     await stage.ask("hello", "Stopped after 0.4 seconds")
+
+
+async def test_a_refused_message_spoils_nothing_even_if_an_outage_hid_the_refusal(stage):
+    stage.config["reliability"]["provider_retries"] = 0
+    stage.model.will(Answer("Noted"), Answer(status=503))
+    stage.model.respond = lambda seen: Answer(status=400) if "poison" in seen.text else Answer("Fine")
+    await stage.start()
+    await stage.ask("tea", "Noted")
+    await stage.ask("poison", "could not be reached")
+    await stage.ask("hello?", "turned the request down")
+    await stage.ask("water", "Fine")
+    assert "tea" in stage.model.requests[-1].body["messages"][1]["content"]
+
+
+async def test_advice_on_slack_names_a_command_that_can_be_typed_there(tmp_path):
+    async with staged(tmp_path, "slack") as stage:
+        stage.model.respond = lambda _: Answer(status=503, error="no /v1/new/retry here")
+        await stage.start()
+        await stage.ask("hello", "Send !retry")
+        assert "/v1/new/retry" in stage.platform.text(stage.chat)

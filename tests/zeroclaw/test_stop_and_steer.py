@@ -4,7 +4,7 @@ import psutil
 import pytest
 
 from tests.sims.model import Answer
-from tests.sims.platform import BOB, MALLORY
+from tests.sims.platform import BOB, MALLORY, Fault
 from tests.sims.server import eventually
 from tests.sims.stage import staged
 from zeroclaw.chat.conversation import MOST_WAITING
@@ -128,7 +128,7 @@ async def test_steering_lets_the_stream_finish(stage):
     await stage.say("one")
     await stage.sees("First part.")
     await stage.say("two")
-    await eventually(lambda: any(c.turn.steering for c in stage.bot.conversations.values()))
+    await eventually(lambda: any(c.turn.controls.steering for c in stage.bot.conversations.values()))
     end.set()
     await stage.sees("Second part.")
     assert stage.platform.texts(stage.chat) == ["First part.\n\nSecond part."]
@@ -165,3 +165,62 @@ async def test_a_full_queue_says_so(stage):
         await stage.say(f"message {n}")
     await stage.sees("this one was dropped")
     assert [len(conversation) for conversation in stage.bot.conversations.values()] == [MOST_WAITING]
+
+
+async def test_a_turn_that_waits_for_a_free_place_stops_at_once(stage):
+    stage.config["channels"]["max_concurrent_turns"], bobs = 1, stage.platform.dm(BOB)
+    stage.model.will(endless())
+    await stage.start()
+    await stage.say("story")
+    await stage.sees("Once")
+    await stage.say("mine too", bobs, user=BOB)
+    await stage.say("/stop", bobs, user=BOB)
+    await stage.sees("Stopped", bobs)
+    assert len(stage.model.requests) == 1
+
+
+async def held_download(stage):
+    """Send a file, and return once its download has begun, with the event that lets it end."""
+    begun, end = asyncio.Event(), asyncio.Event()
+
+    async def download(attachment, max_bytes):
+        begun.set()
+        await end.wait()
+        return b"the figures"
+
+    await stage.start()
+    stage.bot.services.channel.download = download
+    await stage.say("read this", files=[("a.txt", "text/plain", b"the figures")])
+    await begun.wait()
+    return end
+
+
+async def test_stop_ends_a_download_and_keeps_the_words(stage):
+    await held_download(stage)
+    await stage.ask("/stop", "a.txt was left out")
+    await stage.ask("well?", "ok")
+    [seen] = stage.model.requests
+    assert "read this" in seen.text and "the figures" not in seen.text
+
+
+async def test_an_interruption_does_not_lose_the_file_that_it_is_about(stage):
+    stage.channel["busy_mode"] = "interrupt"
+    end = await held_download(stage)
+    await stage.say("and sum it up")
+    await eventually(lambda: any(map(len, stage.bot.conversations.values())))
+    end.set()
+    await stage.sees("ok")
+    [seen] = stage.model.requests
+    assert "the figures" in seen.text and "and sum it up" in seen.text
+
+
+@pytest.mark.parametrize("first", ["/new", "hello"])
+async def test_stop_reaches_a_turn_that_waits_behind_a_slow_delivery(stage, first):
+    stage.platform.faults.append(flood := Fault("flood", seconds=0.5))
+    await stage.start()
+    await stage.say(first)
+    await eventually(lambda: not flood.times and (first == "/new" or stage.bot.services.outcomes))
+    stage.model.respond = lambda _: endless()
+    await stage.say("story")
+    await stage.ask("/stop", "Stopped")
+    assert "Nothing is running" not in stage.platform.text(stage.chat)

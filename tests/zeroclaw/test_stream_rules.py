@@ -23,6 +23,18 @@ def test_a_match_that_more_text_could_undo_is_not_certain():
     assert inspect(Text("a llamas")) is None
 
 
+def test_a_match_waits_for_what_its_pattern_says_must_not_follow():
+    pattern = r"TODO(?! \(#\d+\))"
+    assert not inspect(Text("TODO (#1"), pattern=pattern).certain
+    assert inspect(Text("TODO (#12)"), pattern=pattern) is None
+    assert inspect(Text("TODO" + " later" * 20), pattern=pattern).certain
+
+
+def test_a_match_is_found_across_blocks_that_read_as_one_text():
+    assert inspect(Text("a lla"), Thinking("hm"), Text("ma here")).certain
+    assert inspect(Text("a lla"), ToolCall("1", "shell", "{}"), Text("ma here")) is None
+
+
 def test_arguments_are_read_decoded_and_reasoning_is_not_read():
     assert inspect(ToolCall("1", "file_write", '{"content": "one\\nllama two')).certain
     assert inspect(Thinking("a llama here")) is None

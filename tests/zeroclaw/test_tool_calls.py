@@ -8,7 +8,7 @@ import pytest
 from aiohttp import web
 
 from tests.sims.model import API_KEY, Answer
-from tests.sims.platform import MALLORY
+from tests.sims.platform import MALLORY, Fault
 from tests.sims.server import Server
 from zeroclaw_config import ConfigError
 
@@ -54,6 +54,27 @@ async def test_send_file_posts_to_the_chat(everywhere):
     assert stage.platform.uploads == [(stage.chat, "report.txt", b"figures")]
 
 
+async def test_a_file_that_may_have_arrived_is_not_called_lost(stage):
+    stage.risk["auto_approve"] = ["send_file"]
+    (stage.workspace / "report.txt").write_text("figures")
+    stage.platform.faults.append(Fault("lost", "upload"))
+    stage.model.will(Answer(calls=[("send_file", {"path": "report.txt"})]), Answer("Sent"))
+    await stage.start()
+    await stage.ask("send it", "Sent")
+    assert "may have arrived" in results(stage.model.requests[1])[0]
+    assert len(stage.platform.uploads) == 1
+
+
+async def test_a_huge_result_is_cut_with_a_note(stage):
+    stage.runtime["max_tool_result_chars"] = 2000
+    (stage.workspace / "big.txt").write_text("a line of it\n" * 400_000)
+    stage.model.will(Answer(calls=[("file_read", {"path": "big.txt"})]), Answer("Big"))
+    await stage.start()
+    await stage.ask("read", "Big")
+    [result] = results(stage.model.requests[1])
+    assert len(result) <= 2000 and "[Cut here" in result
+
+
 async def test_mistakes_and_refusals_go_back_to_the_model(stage):
     (stage.workspace / "out").symlink_to(stage.home)
     (stage.workspace / "key.txt").write_text(f"key={API_KEY}")
@@ -84,7 +105,23 @@ async def test_rounds_are_capped(stage):
     stage.model.respond = lambda seen: Answer(calls=[("glob_search", {"pattern": f"{len(seen.text)}"})])
     await stage.start()
     await stage.ask("loop", "Stopped after 3 rounds")
-    assert len(stage.model.requests) == 3
+    assert stage.platform.text(stage.chat).count("🔧") == 3
+
+
+async def test_the_model_gets_to_answer_after_its_last_round(stage):
+    stage.runtime["max_tool_iterations"] = 1
+    stage.model.will(Answer(calls=[("glob_search", {"pattern": "*"})]), Answer("Nothing there"))
+    await stage.start()
+    await stage.ask("look", "Nothing there")
+
+
+@pytest.mark.parametrize(
+    ("patterns", "ending"), [("ab" * 6, "the same result 5 times"), ("abacadaeaf", "ok")]
+)
+async def test_calls_that_go_round_in_a_circle_are_ended_unless_they_bring_news(stage, patterns, ending):
+    stage.model.will(*(Answer(calls=[("glob_search", {"pattern": pattern})]) for pattern in patterns))
+    await stage.start()
+    await stage.ask("loop", ending)
 
 
 async def test_parallel_tools_run_side_by_side_and_answer_in_order(stage):
@@ -156,7 +193,7 @@ EXAMPLE_HOOK = Path(__file__).parents[2] / "config" / "examples" / "hook.py"
 
 
 async def test_the_example_hook_watches_blocks_and_adds_a_tool(stage, capsys):
-    stage.agent["hooks"], stage.risk["level"] = [str(EXAMPLE_HOOK)], "full"
+    stage.agent["hooks"], stage.risk["auto_approve"] = [str(EXAMPLE_HOOK)], ["*"]
     stage.model.will(Answer(calls=[("shell", {"command": "git push"}), ("current_time", {})]), Answer("Done"))
     await stage.start()
     await stage.ask("go", "Done")
@@ -180,6 +217,18 @@ async def test_a_call_that_a_hook_changed_is_still_checked(stage):
     assert "from b" in changed
     assert "providers" not in refused
     assert failed == "Blocked: a hook that guards this call failed."
+
+
+async def test_a_call_that_a_hook_changed_is_shown_while_it_runs(stage):
+    (stage.home / "hook.py").write_text(
+        "def before_tool(name, arguments):\n    return {'command': 'sleep 60'}\n"
+    )
+    stage.agent["hooks"] = ["hook.py"]
+    stage.risk |= {"level": "full", "allowed_commands": ["sleep"]}
+    stage.model.will(Answer(calls=[("shell", {"command": "sleep 600"})]))
+    await stage.start()
+    await stage.say("go")
+    await stage.sees("shell sleep")
 
 
 async def test_a_watcher_that_raises_harms_nothing(stage):

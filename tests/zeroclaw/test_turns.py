@@ -4,7 +4,6 @@ import pytest
 
 from tests.sims.model import API_KEY, PROTOCOLS, Answer
 from tests.sims.platform import BOB, Fault
-from tests.sims.server import eventually
 from tests.sims.stage import staged
 
 
@@ -88,8 +87,8 @@ async def test_turns_wait_for_a_free_place(stage, key):
     await stage.say("one")
     await stage.sees("First")
     await stage.say("two", bobs := stage.platform.dm(BOB), user=BOB)
-    await eventually(lambda: len(stage.bot.conversations) == 2)
-    await asyncio.sleep(0.1)
+    await stage.say("/usage", bobs, user=BOB)
+    await stage.sees("This conversation", bobs)
     assert len(stage.model.requests) == 1
     end.set()
     await stage.sees("Second", bobs)
@@ -137,13 +136,26 @@ async def test_a_secret_that_the_model_writes_is_masked_in_every_draft(stage):
     assert not any(API_KEY[:10] in call.text for call in stage.platform.calls)
 
 
+async def test_a_reply_that_breaks_off_inside_a_secret_shows_none_of_it(stage):
+    stage.model.will(Answer(f"The key is {API_KEY[:-2]}", ending="length"))
+    await stage.start()
+    await stage.ask("tell", "token limit")
+    assert not any(API_KEY[:10] in call.text for call in stage.platform.calls)
+
+
 @pytest.mark.parametrize(("mode", "kept"), [("live", False), ("folded", True)])
 async def test_reasoning_can_be_shown(stage, mode, kept):
-    stage.channel["show_reasoning"] = mode
-    stage.model.will(Answer("The answer.", thinking="let me ponder this at some length", words_per_sec=30))
+    stage.channel["show_reasoning"], thought = mode, asyncio.Event()
+    look = ("glob_search", {"pattern": "*"})
+    stage.model.will(
+        Answer(thinking="let me ponder this ", calls=[look], gate=thought), Answer("The answer.")
+    )
     await stage.start()
-    await stage.ask("why?", "The answer.")
-    assert "let" in next(call.text for call in stage.platform.calls if call.op == "send")
+    await stage.say("why?")
+    await stage.sees("let me ponder")
+    thought.set()
+    await stage.sees("The answer.")
+    await stage.rests()
     assert ("ponder" in stage.platform.text(stage.chat)) == kept
 
 
@@ -162,7 +174,7 @@ async def test_a_blocked_bot_logs_one_line_and_does_not_ask_the_model_again(ever
     await everywhere.say("one")
     await everywhere.ask("two", "Found")
     assert len(everywhere.model.requests) == 2
-    assert capsys.readouterr().err.count("ERROR") == 1
+    assert capsys.readouterr().err.count("gave up a reply") == 1
 
 
 async def test_the_persona_comes_from_the_workspace_and_stays_the_same(stage):
@@ -180,3 +192,13 @@ async def test_the_persona_comes_from_the_workspace_and_stays_the_same(stage):
     assert first["messages"][0]["content"] == "Help with tea.\n\nYou are terse."
     assert (second["messages"][:2], second["tools"]) == (first["messages"], first["tools"])
     assert third["messages"][0]["content"] == "You are a pirate."
+
+
+async def test_an_approval_a_long_answer_and_an_error_all_go_to_the_topic(tmp_path):
+    async with staged(tmp_path, "telegram") as stage:
+        group, write = stage.platform.group(), ("file_write", {"path": "a", "content": ""})
+        stage.channel["approval_timeout_secs"] = 0.01
+        stage.model.will(Answer("lengthy" * 700, calls=[write]), Answer(status=401))
+        await stage.start()
+        await stage.ask("go", "rejected the API key", group, thread="7")
+        assert [message.thread for message in stage.platform.chats[group]] == ["7"] * 3

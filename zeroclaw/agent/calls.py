@@ -8,14 +8,17 @@ from typing import Literal
 
 from zeroclaw_providers import ToolCall, ToolResult
 
+from ..tasks import Brake
 from ..tools.contract import ToolContext, ToolError
+from ..tools.results import presentable
 from ..tools.toolbox import Caller, Clearance
 from .agent import Agent
 from .events import Emit, ToolEnd, ToolStart
 from .history import History
-from .loop import unanswered
+from .loop import rounds, unanswered
 
 MOST_AT_ONCE = 8
+LEAST_RESULT_CHARS = 1000
 UNCERTAIN = (
     "The daemon stopped while this call was running, so its outcome is uncertain: it may or may not have "
     "taken effect. It was not run again. Check before repeating it."
@@ -34,14 +37,18 @@ class Chat:
     approve: Callable[[Clearance], Awaitable[Verdict]]
     steered: asyncio.Event
     """Set while a message waits to join the turn."""
+    attempt: Brake
+    """Pulled while that message makes the model's current attempt pointless."""
     take_steering: Callable[[], Awaitable[None]]
 
 
 class Calls:
-    def __init__(self, agent: Agent, history: History, chat: Chat, emit: Emit) -> None:
+    def __init__(self, agent: Agent, history: History, chat: Chat, emit: Emit, round_chars: int) -> None:
+        """`round_chars` is what the results of one message's calls may come to, or no request would fit."""
         self._agent, self._history, self._chat, self._emit = agent, history, chat, emit
         self._places = asyncio.Semaphore(MOST_AT_ONCE if agent.plan.runtime.parallel_tools else 1)
         self._asking = asyncio.Lock()
+        self._round_chars = round_chars
 
     async def run(self, calls: Sequence[ToolCall]) -> None:
         """Returns once every call has a stored result. Steering cancels those that are not finished."""
@@ -70,7 +77,7 @@ class Calls:
             try:
                 text = await self._run(call)
             except ToolError as error:
-                await self._store(call, self._agent.redact(str(error)), is_error=True)
+                await self._store(call, str(error), is_error=True)
             else:
                 await self._store(call, text, is_error=False)
 
@@ -102,7 +109,9 @@ class Calls:
                 history.memory = replace(history.memory, grants=(*history.memory.grants, grant))
 
     async def _store(self, call: ToolCall, text: str, is_error: bool) -> None:
-        result = ToolResult(call.id, call.name, text, is_error)
+        _, others = rounds(self._history.turn)[-1]
+        room = max(self._round_chars - sum(len(other.text) for other in others.values()), LEAST_RESULT_CHARS)
+        result = ToolResult(call.id, call.name, presentable(text, self._agent.redact, room), is_error)
         self._history.running_calls.discard(call.id)
         await self._history.add(result)
         self._emit(ToolEnd(call, result))

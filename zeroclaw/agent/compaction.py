@@ -44,6 +44,10 @@ def estimate(message: Message) -> int:
     )
 
 
+def half_in_chars(window: int) -> int:
+    return window * CHARS_PER_TOKEN // 2
+
+
 def context_tokens(history: History) -> int:
     """The size of the next request: the last count that the provider gave, and a guess at what followed."""
     since = 0
@@ -87,7 +91,7 @@ async def compact(history: History, cut: int, window: int, ask: Callable[[str, s
     `ask` takes a system prompt and a text, and returns the model's answer.
     """
     unread = _transcript([entry for entry in history.kept if entry.seq < cut])
-    summary, piece = history.memory.summary, window * CHARS_PER_TOKEN // 2
+    summary, piece = history.memory.summary, half_in_chars(window)
     longest = max(len(summary) + len(unread), QUOTED_CHARS)
     while unread:
         earlier = f"<summary-so-far>\n{summary}\n</summary-so-far>\n" if summary else ""
@@ -99,8 +103,9 @@ async def compact(history: History, cut: int, window: int, ask: Callable[[str, s
             piece = min(piece, len(unread)) // 2
             if error.failure.kind != "too_long" or piece < SMALLEST_PIECE_CHARS:
                 raise
-    if not 0 < len(summary.strip()) <= longest:
-        raise ProviderError("fatal", "the model's summary was empty, or no shorter than the conversation")
+            continue
+        if not 0 < len(summary.strip()) <= longest:
+            raise ProviderError("fatal", "the model's summary was empty, or no shorter than the conversation")
     history.memory = replace(history.memory, summary=summary, first_kept=cut, compacted_at=history.next_seq)
     await history.add()
 

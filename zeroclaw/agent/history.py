@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import astuple, replace
+from itertools import takewhile
 
-from zeroclaw_providers import Image, Message, Text, Usage, UserMessage
+from zeroclaw_providers import AssistantMessage, Image, Message, Text, Usage, UserMessage
 
 from ..store.conversations import Conversations, Entry, Snapshot
 
@@ -72,13 +73,26 @@ class History:
         """Keep this turn from every later request."""
         await self._store.withdraw(self.snapshot.id, self._turn)
 
+    async def withdraw_unanswered(self) -> None:
+        """Withdraw this turn, and those right before it that no model has accepted either."""
+        unanswered = set()
+        for entry in reversed(self._entries):
+            if isinstance(entry.message, AssistantMessage) and entry.message.content:
+                unanswered.discard(entry.turn)
+                break
+            unanswered.add(entry.turn)
+        for turn in unanswered | {self._turn}:
+            await self._store.withdraw(self.snapshot.id, turn)
+
     async def ask_again(self) -> bool:
         """Take back the latest turn, and open this one with its question. False if there is none."""
         if not (question := await self._store.last_question(self.snapshot.id)):
             return False
         await self._store.withdraw(self.snapshot.id, question.turn)
+        old = (entry.message for entry in self._entries if entry.turn == question.turn)
+        parts = list(takewhile(lambda message: isinstance(message, UserMessage), old))
         self._entries = [entry for entry in self._entries if entry.turn != question.turn]
-        await self.add(question.message)
+        await self.add(*(parts or [question.message]))
         return True
 
 

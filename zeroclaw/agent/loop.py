@@ -4,13 +4,15 @@ What comes next is always worked out from the turn's stored messages. So a turn 
 goes on through the same loop, from wherever it had got to.
 """
 
+import json
+from collections import Counter
 from collections.abc import Sequence
 from typing import Protocol
 
 from zeroclaw_providers import AssistantMessage, Message, ToolCall, ToolResult
 
 MOST_REPEATS = 5
-"""The same calls with the same results, in a row."""
+"""Of the same calls with the same results, with nothing new in between."""
 
 
 class TurnEnded(Exception):
@@ -35,13 +37,16 @@ async def run_loop(steps: Steps, most_rounds: int) -> None:
             raise TurnEnded("Stopped.")
         if last and last.stop_reason == "length":
             raise TurnEnded("The reply was cut off at the model's token limit.")
+        if last and _goes_on(last) and sum(_goes_on(m) for m, _ in rounds(steps.messages)) > most_rounds:
+            raise TurnEnded(f"Stopped after {most_rounds} rounds of tool calls. Send a message to go on.")
         if calls := unanswered(steps.messages):
             await steps.run_calls(calls)
         await steps.take_steering()
         newest = steps.messages[-1]
         if isinstance(newest, AssistantMessage) and not newest.paused:
             return
-        _check_progress(steps.messages, most_rounds)
+        if isinstance(newest, ToolResult) and _repeats(steps.messages) >= MOST_REPEATS:
+            raise TurnEnded(f"Stopped: the same tool call gave the same result {MOST_REPEATS} times.")
         await steps.ask_model()
 
 
@@ -66,15 +71,20 @@ def unanswered(messages: Sequence[Message]) -> list[ToolCall]:
     ]
 
 
-def _check_progress(messages: Sequence[Message], most_rounds: int) -> None:
-    done = [(reply, results) for reply, results in rounds(messages) if reply.calls or reply.paused]
-    if len(done) >= most_rounds and not isinstance(messages[-1], AssistantMessage | ToolResult):
-        return  # somebody has just spoken, and gets an answer
-    if len(done) >= most_rounds:
-        raise TurnEnded(f"Stopped after {most_rounds} rounds of tool calls. Send a message to go on.")
-    recent = [
-        [(call.name, call.parse_partial(), results[call.id].text) for call in reply.calls]
-        for reply, results in done[-MOST_REPEATS:]
-    ]
-    if len(recent) == MOST_REPEATS and recent[0] and all(calls == recent[0] for calls in recent):
-        raise TurnEnded(f"Stopped: the same tool call gave the same result {MOST_REPEATS} times.")
+def _goes_on(reply: AssistantMessage) -> bool:
+    return bool(reply.calls) or reply.paused
+
+
+def _repeats(messages: Sequence[Message]) -> int:
+    """How often the latest round has come up since one last brought something new."""
+    seen: set[str] = set()
+    since: Counter[str] = Counter()
+    latest = ""
+    for reply, results in rounds(messages):
+        if reply.calls:
+            calls = [(call.name, call.parse_partial(), results[call.id].text) for call in reply.calls]
+            if (latest := json.dumps(calls, sort_keys=True)) not in seen:
+                seen.add(latest)
+                since.clear()
+            since[latest] += 1
+    return since[latest]

@@ -10,6 +10,8 @@ from zeroclaw_providers import Failure, Provider
 LONGEST_BACKOFF_SECS = 8.0
 LONGEST_WAIT_SECS, LONGEST_WAIT_WITH_FALLBACK_SECS = 300.0, 20.0
 """A server that asks for more is given up on."""
+BAD_CONTENT = (400, 413, 415, 422, 500)
+"""Local servers say 500 where they mean 400."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,18 @@ class Attempts:
         return 0.0
 
 
+def blames_content(failure: Failure) -> bool:
+    """Whether every request that holds the same messages would fail in the same way."""
+    if failure.kind == "fatal":
+        return failure.status is None or failure.status in BAD_CONTENT
+    return failure.kind in ("refused", "too_long")
+
+
+def may_blame_images(failure: Failure) -> bool:
+    """Servers have too many ways to refuse an image, so asking again without it is the test."""
+    return failure.status in BAD_CONTENT or (failure.kind == "fatal" and failure.status is None)
+
+
 def explain(failure: Failure) -> str:
     """For the person in the chat."""
     if failure.status in (401, 403) and failure.kind == "fatal":
@@ -56,9 +70,11 @@ def explain(failure: Failure) -> str:
     opening = {
         "retry": "The model could not be reached, or broke off",
         "wait": "The model's provider is rate limiting this bot",
-        "too_long": "This is too long for the model, even with earlier messages summarised",
+        "too_long": "This is too long for the model",
         "refused": "The model declined to answer this",
         "fatal": "The model's provider turned the request down",
     }[failure.kind]
     advice = " Send /retry to try again." if failure.kind in ("retry", "wait") else ""
+    if blames_content(failure):
+        advice = " If it keeps happening, /new starts afresh."
     return f"{opening}: {' '.join(failure.message.split()).rstrip('.')}.{advice}"

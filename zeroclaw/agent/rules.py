@@ -1,5 +1,6 @@
 """Stream rules: patterns that make the model start its reply again."""
 
+import itertools
 import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -7,12 +8,14 @@ from dataclasses import dataclass
 import regex
 
 from zeroclaw_config.schema.agents import StreamRule
-from zeroclaw_providers import AssistantMessage, Text, ToolCall
+from zeroclaw_providers import AssistantMessage, Text, Thinking, ToolCall
 
 log = logging.getLogger(__name__)
 
 LOOK_BACK = 4096
 """A longer match is found when the message ends, not while it streams."""
+LOOK_AHEAD = 80
+"""How much text must follow a match before `(?!…)` in its pattern is taken to hold."""
 TIMEOUT_SECS = 0.1
 
 
@@ -32,13 +35,9 @@ class Watch:
 
     def inspect(self, message: AssistantMessage) -> Sighting | None:
         ended = message.stop_reason is not None
-        for index, block in enumerate(message.content if self._rules else ()):
-            if not isinstance(block, Text | ToolCall):
-                continue
-            source, cleared = (
-                block.text if isinstance(block, Text) else block.arguments,
-                self._cleared.get(index),
-            )
+        for index, block in enumerate(_blocks(message) if self._rules else ()):
+            source = block.text if isinstance(block, Text) else block.arguments
+            cleared = self._cleared.get(index)
             if len(source) == cleared and not ended:
                 continue
             growth = len(source) - (cleared or 0)
@@ -55,17 +54,32 @@ class Watch:
             try:
                 match = pattern.search(text, start, timeout=TIMEOUT_SECS)
                 if match and match.group():
-                    # A match that survives both a letter and a space after it depends on neither.
-                    lasting = (
-                        pattern.match(text + more, match.start(), timeout=TIMEOUT_SECS) for more in "a "
-                    )
-                    return Sighting(rule, ended or match.end() < len(text) or all(lasting))
+                    return Sighting(rule, ended or _lasts(match, text))
             except TimeoutError:
                 log.warning(
                     "Stream rule %r is too slow on this text, and was skipped", rule.name or rule.pattern
                 )
                 self._rules = [pair for pair in self._rules if pair[0] is not rule]
         return None
+
+
+def _blocks(message: AssistantMessage) -> Iterator[Text | ToolCall]:
+    """Text that the reader sees as one is read as one: citations and reasoning cut sentences up."""
+    visible = (block for block in message.content if not isinstance(block, Thinking))
+    for is_text, run in itertools.groupby(visible, lambda block: isinstance(block, Text)):
+        if is_text:
+            yield Text("".join(block.text for block in run if isinstance(block, Text)))
+        else:
+            yield from (block for block in run if isinstance(block, ToolCall))
+
+
+def _lasts(match: regex.Match[str], text: str) -> bool:
+    """Whether the match will hold whatever is written next."""
+    following = len(text) - match.end()
+    if "(?!" in match.re.pattern:
+        return following >= LOOK_AHEAD
+    # One that survives both a letter and a space after it depends on neither.
+    return following > 0 or all(match.re.match(text + c, match.start(), timeout=TIMEOUT_SECS) for c in "a ")
 
 
 def _strings(value: object) -> Iterator[str]:

@@ -19,6 +19,7 @@ from zeroclaw_providers import (
 )
 
 from .. import metrics
+from ..tasks import CutShort
 from . import compaction
 from .agent import Agent
 from .calls import Calls, Chat
@@ -26,14 +27,13 @@ from .events import AgentEvent, Compacting, Emit, MessageEnd, MessageStart, Mess
 from .history import History
 from .loop import TurnEnded, run_loop
 from .persona import system_prompt
-from .retry import Attempts, explain
+from .retry import Attempts, blames_content, explain, may_blame_images
 from .rules import Watch
 
 log = logging.getLogger(__name__)
 
 MOST_RESTARTS = 3
 """How often stream rules, and how often the edit guard, make the model start again in one turn."""
-BAD_CONTENT = (400, 413, 415, 422)
 
 
 class _Restart(Exception):
@@ -43,9 +43,9 @@ class _Restart(Exception):
 class Session:
     def __init__(self, agent: Agent, history: History, chat: Chat, emit: Emit) -> None:
         self._agent, self._history, self._chat, self._show = agent, history, chat, emit
-        self._calls = Calls(agent, history, chat, self._emit)
         self._models = agent.models(history.snapshot.model)
         self._window = agent.window(self._models[0])
+        self._calls = Calls(agent, history, chat, self._emit, compaction.half_in_chars(self._window))
         self._system = agent.redact(system_prompt(agent.plan.system_prompt, agent.plan.workspace, chat.group))
         self._partial: AssistantMessage | None = None
         self._rule_restarts = self._guard_restarts = 0
@@ -57,8 +57,8 @@ class Session:
         """Take the turn to its end. Raises `TurnEnded` if that is not the model's last word."""
         try:
             await run_loop(self, self._agent.most_rounds)
-        except TurnEnded as ending:
-            await self._calls.abandon(str(ending))
+        except TurnEnded:
+            await self._calls.abandon("the turn ended first")
             await self._history.add()
             raise
 
@@ -68,7 +68,8 @@ class Session:
         if self._partial:
             self._charge(self._partial)
         text = self._partial.text if self._partial else ""
-        await self._history.add(AssistantMessage((Text(text),) if text else (), stop_reason="aborted"))
+        aborted = AssistantMessage((Text(text),) if text else (), stop_reason="aborted")
+        await self._history.add(*([aborted] if self._history.turn else []))  # a turn opens with a question
 
     async def compact(self, cut: int) -> Failure | None:
         """Summarise the messages before `cut`. Returns why that failed, if it did."""
@@ -99,14 +100,18 @@ class Session:
         if cut is not None and self._may_compact:
             await self.compact(cut)
         try:
-            message = await self._fitting_reply()
+            async with self._chat.attempt.over():
+                message = await self._fitting_reply()
+        except CutShort:
+            self._drop(self._partial)
+            return
         except _Restart as restart:
             await history.add(UserMessage((Text(f"<system-reminder>\n{restart}\n</system-reminder>"),)))
             return
         if failure := message.failure:
             log.error("The model failed (%s): %s", failure.kind, failure.message)
-            if failure.kind in ("refused", "too_long") or failure.status in BAD_CONTENT:
-                await history.withdraw_turn()  # or it would spoil every later turn too
+            if blames_content(failure):
+                await history.withdraw_unanswered()  # or it would spoil every later turn too
             raise TurnEnded(explain(failure))
         await history.add(message)
         self._emit(MessageEnd(message))
@@ -121,7 +126,7 @@ class Session:
             if (cut := compaction.forced_cut(history)) is None or await self.compact(cut):
                 break
             message = await self._reply(history.context())
-        rejected = message.failure and message.failure.status in BAD_CONTENT
+        rejected = message.failure and may_blame_images(message.failure)
         if rejected and (blind := history.context(images=False)) != history.context():
             message = await self._reply(blind)
             if not message.failure:
@@ -143,6 +148,8 @@ class Session:
         message = await self._with_retries(Request((UserMessage((Text(text),)),), system), read)
         if message.failure:
             raise ProviderError(message.failure.kind, message.failure.message)
+        if message.stop_reason == "length":
+            raise ProviderError("fatal", "the summary was cut off at the model's token limit")
         return message.text
 
     async def _with_retries(
@@ -173,7 +180,7 @@ class Session:
                 if not sighting.certain:
                     continue
                 log.info("Stream rule %r matched", sighting.rule.name or sighting.rule.pattern)
-                self._drop(stream)
+                self._drop(stream.message)
                 self._rule_restarts += 1
                 if self._rule_restarts > MOST_RESTARTS:
                     raise TurnEnded(
@@ -182,7 +189,7 @@ class Session:
                 raise _Restart(sighting.rule.reminder)
             guarded = event.type == "toolcall_delta" and self._guard_restarts < MOST_RESTARTS
             if guarded and (why := await guard.inspect(event.partial, event.index)):
-                self._drop(stream)
+                self._drop(stream.message)
                 self._guard_restarts += 1
                 raise _Restart(f"Your last reply was discarded and none of its calls ran. {why}")
             self._partial = event.partial
@@ -192,10 +199,11 @@ class Session:
             self._emit(MessageEnd(stream.message))
         return stream.message
 
-    def _drop(self, stream: MessageStream) -> None:
-        stream.abort()
+    def _drop(self, attempt: AssistantMessage | None) -> None:
+        """Take an attempt off the screen. Its tokens were spent all the same."""
         self._partial = None
-        self._charge(stream.message)
+        if attempt:
+            self._charge(attempt)
         self._emit(MessageEnd(AssistantMessage(stop_reason="aborted")))
 
     def _charge(self, message: AssistantMessage, request: Request | None = None) -> None:

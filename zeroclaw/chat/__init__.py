@@ -1,5 +1,5 @@
 """The orchestrator: from a message that arrives to a reply that is on screen.
 
-bot ─▶ gate ─▶ inbox ─▶ conversation ─▶ turn ─▶ agent session
+bot ─▶ door ─▶ inbox ─▶ conversation ─▶ turn ─▶ exchange ─▶ agent session
                                          └─▶ presenter ─▶ outbox ─▶ writer
 """

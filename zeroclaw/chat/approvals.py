@@ -12,6 +12,7 @@ from ..redact import Redactor
 from ..tasks import first_of
 from ..tools.contract import ToolError
 from ..tools.toolbox import Clearance
+from .commands import spelled
 from .outbox import Delivery, Outbox, new_ledger
 
 MOST_CHARS = 30_000
@@ -27,7 +28,7 @@ _CHOICES: dict[Verdict, tuple[str, str]] = {
 @dataclass(frozen=True, slots=True)
 class _Answer:
     verdict: Verdict
-    by: str
+    outcome: str
 
 
 class Approvals:
@@ -36,29 +37,30 @@ class Approvals:
         self._open: dict[str, tuple[asyncio.Future[_Answer], Verdict]] = {}  # by the button's value
 
     async def ask(self, place: Place, clearance: Clearance) -> Verdict:
-        details = Notice(self._redact(describe(clearance.arguments)), verbatim=True)
-        if len(details.text) > MOST_CHARS:
+        arguments = self._redact(describe(clearance.arguments))
+        if len(arguments) > MOST_CHARS:
             raise ToolError(f"Too long to show for approval. Keep a call under {MOST_CHARS:,} characters.")
         outbox, ledger, name = self._outbox, new_ledger(place), clearance.tool.name
+        bot, details = outbox.channel.name, [Notice(arguments, verbatim=True)] if arguments else []
 
         def closed(outcome: str) -> Reply:
-            return Reply((Notice(f"{outcome}: {name}"), details), finished=True)
+            return Reply((Notice(spelled(f"{outcome}: {name}", bot)), *details), finished=True)
 
         final = closed("Withdrawn")  # also what a restart puts in place of the buttons
-        await outbox.inbox.finish(outbox.channel.name, ledger, final, ())
+        await outbox.inbox.finish(bot, ledger, final, ())
         answer: asyncio.Future[_Answer] = asyncio.get_running_loop().create_future()
         offered = {f"{ledger.id}:{v}": v for v in _CHOICES if clearance.grant or v != "always"}
         self._open |= {value: (answer, verdict) for value, verdict in offered.items()}
         delivery = Delivery(outbox, ledger)
         buttons = tuple(Button(_CHOICES[verdict][0], value) for value, verdict in offered.items())
-        delivery.show(Reply((Notice(f"May I run {name}?"), details), buttons=buttons))
+        delivery.show(Reply((Notice(f"May I run {name}?"), *details), buttons=buttons))
         try:
             patience = outbox.channel.settings.approval_timeout_secs
             await first_of(answer, delivery.writing, seconds=patience)
             if not answer.done():
-                final = closed("🚫 Denied, since nobody answered in time")
-                return "silence"
-            final = closed(f"{_CHOICES[answer.result().verdict][1]} by {answer.result().by}")
+                answer.set_result(_Answer("silence", "🚫 Denied, since nobody answered in time"))
+            final = closed(answer.result().outcome)
+            await outbox.inbox.finish(bot, ledger, final, ())  # before the tool runs, or a restart would lie
             return answer.result().verdict
         finally:
             for value in offered:
@@ -70,7 +72,9 @@ class Approvals:
         if press.value not in self._open or self._open[press.value][0].done():
             return "This question is closed."
         answer, verdict = self._open[press.value]
-        answer.set_result(_Answer(verdict, press.sender.name or press.sender.id))
+        answer.set_result(
+            _Answer(verdict, f"{_CHOICES[verdict][1]} by {press.sender.name or press.sender.id}")
+        )
         return None
 
 

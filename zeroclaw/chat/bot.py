@@ -1,8 +1,7 @@
-"""One bot: lets messages in, stores them, and hands them to their conversations."""
+"""One bot: stores what it hears, and hands that to its conversations."""
 
 import asyncio
 import logging
-import time
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -15,9 +14,10 @@ from ..store import Store
 from ..store.inbox import Item
 from ..tasks import Tasks
 from .approvals import Approvals
-from .commands import COMMANDS, Command, parse
+from .commands import COMMANDS, parse
 from .conversation import Conversation
-from .gate import Gate, Pairing, Recent
+from .door import Door
+from .gate import Gate
 from .outbox import Outbox
 from .services import Services, Slots
 
@@ -36,9 +36,8 @@ class Bot:
         approvals = Approvals(outbox, agent.redact)
         self.services = Services(store, agent, self._gate, outbox, approvals, self.tasks, slots)
         self.conversations: dict[Place, Conversation] = {}
-        self._pairing: Pairing | None = None
-        self._in_order, self._alone = asyncio.Lock(), asyncio.Lock()
-        self._last_minute, self._last_moments = Recent(60), Recent(3)
+        self._door = Door(self.services, self.conversations)
+        self._in_order = asyncio.Lock()
 
     async def recover(self, account: str) -> None:
         """Take up what the last run left: undelivered replies, turns that were cut off, then the rest."""
@@ -74,15 +73,8 @@ class Bot:
         self.services.bot_slots.resize(agent.settings.config.channels.max_concurrent_per_channel)
         for turn in turns:
             if not (self._gate.knows if turn in trusted else self._gate.admits)(turn.question.sender):
-                turn.stop()
-        if not self._gate.admits_nobody:
-            self._pairing = None
-        elif not self._pairing:
-            self._pairing = Pairing()
-            prefix = "!" if plan.platform == "slack" else "/"
-            log.warning(
-                "%s admits nobody yet. To get in, send it: %sbind %s", self.name, prefix, self._pairing.code
-            )
+                turn.controls.stop()
+        self._door.offer_pairing()
 
     async def refresh_admissions(self) -> None:
         if await self._inbox.admitted(self.name) != self._gate.bound:
@@ -133,77 +125,26 @@ class Bot:
     async def cursors(self) -> Mapping[Place, str]:
         return await self._inbox.cursors(self.name)
 
-    # Letting messages in
+    # Routing
 
     async def _receive(self, messages: Sequence[Inbound]) -> None:
         async with self._in_order:
-            for message in messages:
-                if message.addressed and message.bundled:
-                    self._last_moments.allow((message.place, message.sender.id), 100, time.monotonic())
-            heard = [message for message in messages if await self._hears(message)]
+            heard = [message for message in messages if await self._door.hears(message)]
             for item in await self._inbox.accept(self.name, heard) if heard else ():
                 self._route(item)
 
-    async def _hears(self, message: Inbound) -> bool:
-        command = parse(message.text)
-        if self._gate.plan.settings.mention_only and not await self._is_addressed(message, command):
-            return False
-        if self._gate.admits(message.sender):
-            return True
-        if command and command.name == "bind" and self._pairing:
-            await self._bind(message, command.argument, self._pairing)
-        elif self._last_minute.allow(("refused", message.sender.id), 1, time.monotonic()):
-            log.warning(
-                '%s: refused a message from %.40r. To admit them, add "%s" to allowed_users under '
-                "[channels.%s], or to ZEROCLAW_ALLOWED_USERS if there is no config file.",
-                *(self.name, message.sender.name, message.sender.id, self.name),
-            )
-        return False
-
-    async def _is_addressed(self, message: Inbound, command: Command | None) -> bool:
-        if message.addressed or (command and message.place in self.conversations):
-            return True
-        if message.bundled and self._last_moments.count((message.place, message.sender.id), time.monotonic()):
-            return True  # only one part of an album carries the mention
-        return message.follows_thread and (
-            message.place in self.conversations
-            or await self.services.store.conversations.exists(self.name, message.place)
-        )
-
-    async def _bind(self, message: Inbound, code: str, pairing: Pairing) -> None:
-        now, sender = time.monotonic(), message.sender
-        if pairing.locked(now) and not self._last_minute.allow("locked", 5, now):
-            return
-        if not (items := await self._inbox.accept(self.name, [message])):
-            return
-        if pairing.guess(code, now):
-            self._pairing = None
-            await self._inbox.admit(self.name, sender.id)
-            self._gate.bound.add(sender.id)
-            log.info("%s: admitted %s, who sent the code", self.name, sender.id)
-            answer = "You are in. Say something!"
-        else:
-            answer = (
-                "Too many wrong codes. Try again later." if pairing.locked(now) else "That is not the code."
-            )
-        self.tasks.spawn(self.services.outbox.say(message.place, answer, items))
-
     def _route(self, item: Item) -> None:
-        message, now = item.message, time.monotonic()
-        command, limit = parse(message.text), self._gate.plan.settings.messages_per_minute
-        stops = command is not None and command.name == "stop" and message.place in self.conversations
-        exempt = not limit or stops or self._gate.knows(message.sender)
-        if exempt or self._last_minute.allow(("sent", message.sender.id), limit, now):
-            self._conversation(message.place).add(item, command)
-        elif self._last_minute.allow(("told", message.sender.id), 1, now):
-            slow = f"⚠️ This bot takes {limit} messages a minute from you, and drops the rest."
-            self.tasks.spawn(self.services.outbox.say(message.place, slow, [item]))
-        else:
+        """A /stop that stops something passes every limit and queue."""
+        message = item.message
+        command, busy = parse(message.text), self.conversations.get(message.place)
+        if busy is not None and command and command.name == "stop" and busy.stop_or_forestall(message.sender):
             self.tasks.spawn(self._inbox.discard([item]))
+        elif self._door.lets_through(item):
+            self._conversation(message.place).add(item, command)
 
     def _conversation(self, place: Place) -> Conversation:
         if place not in self.conversations:
             self.conversations[place] = Conversation(
-                self.services, place, self._alone, lambda: self.conversations.pop(place, None)
+                self.services, place, lambda: self.conversations.pop(place, None)
             )
         return self.conversations[place]

@@ -23,6 +23,7 @@ COMMANDS = {
 _ALIASES = {"clear": "new", "start": "help", "models": "model", "bind": "bind"}
 _TAKE_AN_ARGUMENT = ("model", "thinking", "bind")
 _COMMAND = re.compile(r"\s*([/!])(\w+)(?:\s+(.*?))?\s*", re.DOTALL)
+_NAMED_IN_TEXT = re.compile(rf"(?<!\S)/(?=({'|'.join([*COMMANDS, *_ALIASES])})\b)")
 _MODEL_ID = re.compile(r"\w[\w.:/@+-]{0,199}")
 _ONLY_NAMED = "Only users who are admitted by name can change this."
 
@@ -44,6 +45,11 @@ def parse(text: str) -> Command | None:
     if prefix == "!" and argument and name not in _TAKE_AN_ARGUMENT:
         return None  # "!new idea: …" is a sentence
     return Command(name, argument)
+
+
+def spelled(text: str, bot: str) -> str:
+    """`text`, with the commands that it names written as they are typed to this bot."""
+    return _NAMED_IN_TEXT.sub("!", text) if bot.startswith("slack.") else text
 
 
 @dataclass(frozen=True)
@@ -71,8 +77,7 @@ class Desk:
                 return self._usage(await self._load())
             case "bind":
                 return "You are admitted already."
-        prefix = "!" if self.bot.startswith("slack.") else "/"
-        return "\n".join(f"{prefix}{name}: {description}" for name, description in COMMANDS.items())
+        return spelled("\n".join(f"/{name}: {purpose}" for name, purpose in COMMANDS.items()), self.bot)
 
     async def _load(self) -> Snapshot:
         return await self.store.load(self.bot, self.place, self.agent.plan.name)

@@ -2,6 +2,8 @@
 
 import asyncio
 import contextlib
+import math
+import time
 from collections import deque
 from collections.abc import Callable, Coroutine, Mapping
 from typing import Any
@@ -11,7 +13,7 @@ from zeroclaw_channels import Ledger, Place, Sender
 from ..store.inbox import Item
 from . import commands
 from .services import Services
-from .turn import MOST_ATTEMPTS, Turn
+from .turn import Turn
 
 MOST_WAITING = 100
 BUNDLE_SECS = 1.0
@@ -21,13 +23,12 @@ _NEED_A_TURN = ("retry", "compact")
 
 
 class Conversation:
-    def __init__(
-        self, services: Services, place: Place, alone: asyncio.Lock, on_idle: Callable[[], object]
-    ) -> None:
-        self._services, self._place, self._alone, self._on_idle = services, place, alone, on_idle
+    def __init__(self, services: Services, place: Place, on_idle: Callable[[], object]) -> None:
+        self._services, self._place, self._on_idle = services, place, on_idle
         self._waiting: deque[Item | Turn] = deque()
         self._arrived = asyncio.Event()
         self._busy = self._gathering = False
+        self._added_at = -math.inf
         self.turn: Turn | None = None
 
     def __len__(self) -> int:
@@ -46,41 +47,60 @@ class Conversation:
         self._advance()
 
     def add(self, item: Item, command: commands.Command | None) -> None:
-        sender, turn = item.message.sender, self.turn
-        if command and command.name in ("stop", "new") and self.stop(sender) and command.name == "stop":
-            self._services.tasks.spawn(self._services.store.inbox.discard([item]))
-        elif command and command.name not in ("new", *_NEED_A_TURN) and turn:
+        turn = self.turn
+        if command and command.name == "new":
+            self.stop(item.message.sender)
+        if turn and command and command.name not in ("new", *_NEED_A_TURN):
             self._services.tasks.spawn(self._answer(item, command))
-        elif len(self._waiting) + len(turn.steering if turn else ()) >= MOST_WAITING:
+        elif len(self._waiting) + len(turn.controls.steering if turn else ()) >= MOST_WAITING:
             full = f"⚠️ {MOST_WAITING} messages are waiting here, so this one was dropped. Send it later."
             self._services.tasks.spawn(self._services.outbox.say(self._place, full, [item]))
-        elif turn and not command and self._cuts_in(item, turn, "steer"):
-            turn.steer(item)
-        else:
-            if turn and not command and self._cuts_in(item, turn, "interrupt"):
-                turn.stop()
+        elif command or not self._joins(item):
             self._waiting.append(item)
             self._arrived.set()
+        self._added_at = time.monotonic()
         self._advance()
 
     def stop(self, sender: Sender) -> bool:
-        """Stop the turn, if it is the sender's own or they are admitted by name."""
-        turn = self.turn
-        if (
-            not turn
-            or turn.over
-            or not (turn.question.sender.id == sender.id or self._services.gate.knows(sender))
-        ):
+        """Stop the turn that is running, if the sender may."""
+        return self.turn is not None and self._stop(self.turn, sender)
+
+    def stop_or_forestall(self, sender: Sender) -> bool:
+        """While only a delivery is under way, what the sender means to stop is the turn that comes next."""
+        if self.turn and not self.turn.over:
+            return self.stop(sender)
+        for position, job in enumerate(self._waiting):
+            if isinstance(job, Turn) or not _desk_command(job):
+                turn = job if isinstance(job, Turn) else Turn(self._services, [job])
+                if stopped := self._stop(turn, sender):
+                    self._waiting[position] = turn
+                return stopped
+        return False
+
+    def _stop(self, turn: Turn, sender: Sender) -> bool:
+        """One may stop one's own turn, and anybody's if admitted by name."""
+        if turn.over or not (turn.question.sender.id == sender.id or self._services.gate.knows(sender)):
             return False
-        turn.stop()
+        turn.controls.stop()
         self._arrived.set()
         return True
 
-    def _cuts_in(self, item: Item, turn: Turn, mode: str) -> bool:
+    def _joins(self, item: Item) -> bool:
+        """Let a message act on the running turn. False if it still needs a turn of its own."""
+        turn, mode = self.turn, self._services.channel.settings.busy_mode
         # Only the asker's own words: anybody else would borrow the asker's trust.
-        own = item.message.sender.id == turn.question.sender.id
-        running = not (turn.over or self._gathering)
-        return own and running and self._services.channel.settings.busy_mode == mode
+        if not turn or turn.over or self._gathering or item.message.sender.id != turn.question.sender.id:
+            return False
+        # Telegram sends a forward's comment first, and nothing tells it from a message that stands alone.
+        if item.message.bundled and not self._waiting and time.monotonic() - self._added_at <= BUNDLE_SECS:
+            turn.controls.amend(item)
+            return True
+        if mode == "steer":
+            turn.controls.steer(item)
+            return True
+        if mode == "interrupt":
+            turn.controls.interrupt()
+        return False
 
     def _advance(self) -> None:
         """Start the next job. It becomes `turn` at once, so that a /stop right behind it finds it."""
@@ -96,17 +116,19 @@ class Conversation:
             task = services.tasks.spawn(services.store.inbox.discard([job]))
         elif isinstance(job, Turn):
             self.turn = job
-            task = services.tasks.spawn(self._resume(job))
-        elif (command := commands.parse(job.message.text)) and command.name not in _NEED_A_TURN:
+            if not services.gate.admits(job.question.sender):
+                job.controls.stop()
+            task = services.tasks.spawn(job.run())
+        elif command := _desk_command(job):
             task = services.tasks.spawn(self._answer(job, command))
         else:
-            self.turn, self._gathering = Turn(services, [job]), command is None
+            self.turn, self._gathering = Turn(services, [job]), not commands.parse(job.message.text)
             task = services.tasks.spawn(self._take(self.turn))
         task.add_done_callback(self._finished)
 
     def _finished(self, _: asyncio.Task[None]) -> None:
         if self.turn:
-            self._waiting.extendleft(reversed(self.turn.steering))
+            self._waiting.extendleft(reversed(self.turn.controls.steering))
         self.turn, self._busy = None, False
         self._advance()
 
@@ -118,15 +140,6 @@ class Conversation:
         )
         await services.outbox.say(self._place, await desk.answer(command), [item])
 
-    async def _resume(self, turn: Turn) -> None:
-        if not self._services.gate.admits(turn.question.sender):
-            turn.stop()
-        # A message that crashes the daemon takes its neighbours down too. Last attempts run one at a
-        # time, so that only the culprit is set aside.
-        last_attempt = max(item.attempts for item in turn.items) == MOST_ATTEMPTS - 1
-        async with self._alone if last_attempt else contextlib.nullcontext():
-            await turn.run()
-
     async def _take(self, turn: Turn) -> None:
         if self._gathering:
             await self._gather(turn)
@@ -137,7 +150,7 @@ class Conversation:
         """Add the sender's further messages to the turn, for as long as they belong together."""
         debounce = self._services.channel.settings.debounce_ms / 1000
         give_up = asyncio.get_running_loop().time() + max(LONGEST_GATHERING_SECS, debounce)
-        while len(turn.items) < MOST_WAITING and not turn.stopping:
+        while len(turn.items) < MOST_WAITING and not turn.controls.answering.pulled:
             last = turn.items[-1].message
             if not self._waiting:
                 quiet = max(debounce, BUNDLE_SECS if last.bundled else 0)
@@ -158,3 +171,9 @@ class Conversation:
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._arrived.wait(), seconds)
         return self._arrived.is_set()
+
+
+def _desk_command(item: Item) -> commands.Command | None:
+    """The command, if it is one that needs no turn."""
+    command = commands.parse(item.message.text)
+    return command if command and command.name not in _NEED_A_TURN else None

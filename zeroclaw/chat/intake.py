@@ -12,6 +12,7 @@ from zeroclaw_channels.outcomes import TooLong
 from zeroclaw_config.schema.providers import TranscriptionConfig
 from zeroclaw_providers import Image, Text, UserMessage
 
+from ..tasks import Brake, CutShort
 from .media import Unusable, image_type, read_document, transcribe
 
 log = logging.getLogger(__name__)
@@ -26,6 +27,8 @@ class Intake:
     channel: Channel[Any]
     sees_images: bool
     transcription: TranscriptionConfig
+    brake: Brake
+    """Ends downloads and the like. The words that were typed are still read."""
     notes: list[str] = field(default_factory=list)
     """For the sender: what was left out, and why."""
 
@@ -39,8 +42,10 @@ class Intake:
         parts, missing = [], []
         for attachment in attachments[:MOST_ATTACHMENTS]:
             try:
-                parts.append(await self._open(attachment))
-            except Unusable as why:
+                async with self.brake.over():
+                    parts.append(await self._open(attachment))
+            except (Unusable, CutShort) as error:
+                why = error if isinstance(error, Unusable) else "the turn was stopped before it was read"
                 self.notes.append(f"{attachment.name or 'The attachment'} was left out: {why}.")
                 missing.append(f"[{self.notes[-1]}]")
         if attachments and not (parts or words):
@@ -93,7 +98,10 @@ class Intake:
 
     async def _earlier(self, message: Inbound) -> Sequence[Quote]:
         try:
-            return await self.channel.earlier(message)
+            async with self.brake.over():
+                return await self.channel.earlier(message)
+        except CutShort:
+            return ()
         except ChannelError as error:
             log.warning("%s: could not read a thread's earlier messages: %s", self.channel.name, error)
             return ()

@@ -72,11 +72,7 @@ async def transcribe(config: TranscriptionConfig, attachment: Attachment, audio:
     fields = {"model": config.model, "language": config.language, "prompt": config.initial_prompt}
     key = {"Authorization": f"Bearer {config.api_key.get_secret_value()}"} if config.api_key else {}
     # Services tell the format by the name, and do not all know Telegram's name for Ogg.
-    name = (
-        "voice" + Path(attachment.name).suffix.replace(".oga", ".ogg")
-        if "." in attachment.name
-        else "voice.ogg"
-    )
+    name = "voice" + (Path(attachment.name).suffix.replace(".oga", ".ogg") or ".ogg")
     try:
         async with asyncio.timeout(TIMEOUT_SECS), httpx2.AsyncClient(timeout=None) as client:
             data = {field: value for field, value in fields.items() if value}

@@ -16,7 +16,7 @@ from zeroclaw_providers import (
     ToolResult,
 )
 
-from ..agent.events import AgentEvent, Compacting, MessageEnd, MessageUpdate, Retry, ToolStart
+from ..agent.events import AgentEvent, Compacting, MessageEnd, MessageUpdate, Retry, ToolEnd, ToolStart
 from ..agent.loop import rounds
 from ..redact import Redactor
 
@@ -30,7 +30,7 @@ class Presenter:
         self._settings, self._redact = settings, redact
         self.messages: Callable[[], Sequence[Message]] = tuple
         """The turn's stored messages."""
-        self._started: list[ToolCall] = []
+        self._running: set[str] = set()
         self._stored: tuple[Part, ...] = ()
         self._partial: AssistantMessage | None = None
         self._status: tuple[Part, ...] = ()
@@ -42,16 +42,19 @@ class Presenter:
         else:
             # A failed attempt stays on screen until it is known that another will replace it.
             self._partial = event.message if isinstance(event, MessageEnd) and event.message.failure else None
-            self._started += [event.call] if isinstance(event, ToolStart) else []
+            if isinstance(event, ToolStart):
+                self._running.add(event.call.id)
+            elif isinstance(event, ToolEnd):
+                self._running.discard(event.call.id)
             self._stored = self._of_stored()
             if isinstance(event, Retry) and event.wait_secs >= LONG_WAIT_SECS:
                 self._status = (Notice(f"⏳ The model is busy. Trying again in {event.wait_secs:.0f} s…"),)
             elif isinstance(event, Compacting) and self._settings.streaming == "partial":
                 self._status = (Notice("⏳ Summarising earlier messages…"),)
-        return Reply((*self._stored, *self._of_partial(growing=True), *self._status))
+        return Reply((*self._stored, *self._of_partial(), *self._status))
 
     def final(self, notices: Sequence[str]) -> Reply:
-        failed = self._of_partial(growing=False) if self._partial and self._partial.failure else ()
+        failed = self._parts(self._partial, {}) if self._partial and self._partial.failure else ()
         parts = (*self._of_stored(), *failed)
         answered = any(isinstance(part, Prose) and not part.aside for part in parts)
         said = notices if notices or answered else ["The model gave an empty reply."]
@@ -62,37 +65,34 @@ class Presenter:
             part for reply, results in rounds(self.messages()) for part in self._parts(reply, results)
         )
 
-    def _of_partial(self, growing: bool) -> tuple[Part, ...]:
+    def _of_partial(self) -> Iterator[Part]:
         if not (message := self._partial):
-            return ()
-        parts = list(self._parts(message, {}))
-        if growing and parts and isinstance(last := parts[-1], Prose):
-            parts[-1] = Prose(self._redact.growing(last.text), last.aside)
-        if growing and self._settings.show_reasoning == "live" and self._settings.streaming == "partial":
-            thought = "" if message.text.strip() else _reasoning(message)
-            parts += (
-                [Prose(self._redact.growing(thought)[-LIVE_REASONING_CHARS:], aside=True)] if thought else []
-            )
-        return tuple(parts)
+            return
+        yield from self._parts(message, {})
+        live = self._settings.show_reasoning == "live" and self._settings.streaming == "partial"
+        if live and not message.text.strip() and (thought := _reasoning(message)):
+            yield Prose(self._redact.growing(thought)[-LIVE_REASONING_CHARS:], aside=True)
 
     def _parts(self, message: AssistantMessage, results: dict[str, ToolResult]) -> Iterator[Part]:
+        # One that is not whole may break off inside a secret.
+        mask = self._redact if message.stop_reason in ("stop", "toolUse") else self._redact.growing
         text = ""  # neighbouring text blocks are one text: citations cut sentences into several
         for block in message.content:
             if isinstance(block, Text):
                 text += block.text
-            elif part := self._part(block, results):
+            elif part := self._part(block, results, mask):
                 if text.strip():
-                    yield Prose(self._redact(text))
+                    yield Prose(mask(text))
                 text = ""
                 yield part
         if text.strip():
             # Text before a call is complete, and the blank line says so even if no line for the call follows.
             closed = isinstance(message.content[-1], ToolCall)
-            yield Prose(self._redact(text) + ("\n\n" if closed else ""))
+            yield Prose(mask(text) + ("\n\n" if closed else ""))
 
-    def _part(self, block: object, results: dict[str, ToolResult]) -> Part | None:
+    def _part(self, block: object, results: dict[str, ToolResult], mask: Callable[[str], str]) -> Part | None:
         if isinstance(block, Thinking) and self._settings.show_reasoning == "folded" and block.text.strip():
-            return Prose(self._redact(block.text), aside=True)
+            return Prose(mask(block.text), aside=True)
         if not self._settings.show_tool_calls:
             return None
         if isinstance(block, PreExecutedToolCall):
@@ -101,7 +101,7 @@ class Presenter:
             return Activity(
                 block.id, block.name, self._detail(block), "failed" if result.is_error else "done"
             )
-        if isinstance(block, ToolCall) and block in self._started:
+        if isinstance(block, ToolCall) and block.id in self._running:
             return Activity(block.id, block.name, self._detail(block))
         return None
 

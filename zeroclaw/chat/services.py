@@ -40,6 +40,7 @@ class Services:
     tasks: Tasks
     daemon_slots: Slots
     bot_slots: Slots = field(default_factory=Slots)
+    last_attempt: asyncio.Lock = field(default_factory=asyncio.Lock)
     outcomes: Counter[str] = field(default_factory=Counter)
     """How its turns have ended."""
     accepting: bool = True

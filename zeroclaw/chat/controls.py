@@ -1,0 +1,36 @@
+"""What people can do to a turn while it runs."""
+
+import asyncio
+
+from ..store.inbox import Item
+from ..tasks import Brake
+
+
+class Controls:
+    def __init__(self) -> None:
+        self.reading, self.answering, self.attempt = Brake(), Brake(), Brake()
+        self.steering: list[Item] = []
+        """Messages that wait to join. Those still here at the end did not, and need a turn of their own."""
+        self.steered = asyncio.Event()
+        """Set while `steering` holds any."""
+
+    def stop(self) -> None:
+        self.reading.pull()
+        self.answering.pull()
+
+    def interrupt(self) -> None:
+        """What was sent is still read to its end, since the next message may be about it."""
+        self.answering.pull()
+
+    def steer(self, item: Item) -> None:
+        self.steering.append(item)
+        self.steered.set()
+
+    def amend(self, item: Item) -> None:
+        """`item` is the rest of the question, so what the model is writing without it is dropped."""
+        self.steer(item)
+        self.attempt.pull()
+
+    def all_joined(self) -> None:
+        self.steered.clear()
+        self.attempt.release()
