@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import os
+import re
 import signal
 import sys
 from importlib import import_module
@@ -113,8 +114,9 @@ class Stage:
         return await self.platform.say(chat or self.chat, text, **how)
 
     async def sees(self, text, chat=None):
-        """Wait until the chat shows `text`."""
-        await eventually(lambda: text in self.platform.text(chat or self.chat), f"{text!r} on screen")
+        """Wait until the chat shows `text`, and not from the middle of a word, as "ok" is in "tokens"."""
+        wanted = re.compile(rf"(?!(?<=[a-z])[a-z]){re.escape(text)}")
+        await eventually(lambda: wanted.search(self.platform.text(chat or self.chat)), f"{text!r} on screen")
 
     async def rests(self):
         """Wait until the daemon inside this process has nothing left to do."""
