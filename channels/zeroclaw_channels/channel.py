@@ -16,6 +16,7 @@ from .budget import Budget
 from .inbound import Attachment, Inbound, Listener, Place, Quote
 from .limits import Op, Rule
 from .markdown.dialect import Dialect, Page
+from .upkeep import Chores
 
 SettingsT = TypeVar("SettingsT", bound=ChannelConfig)
 
@@ -70,6 +71,8 @@ class Channel(ABC, Generic[SettingsT]):
     def __init__(self, name: str, settings: SettingsT) -> None:
         self.name = name
         self.budget = Budget()
+        self.chores = Chores()
+        """Background work, which `aclose` ends."""
         self.receiving = False
         """Whether `listen` has a live connection."""
         self.configure(settings)
@@ -117,9 +120,9 @@ class Channel(ABC, Generic[SettingsT]):
         """Check the bot's set-up on the platform, after `login`."""
         return ()
 
-    @abstractmethod
     async def aclose(self) -> None:
-        """Release connections."""
+        """End background work and release connections."""
+        await self.chores.cancel()
 
     # Writing
 
@@ -143,8 +146,8 @@ class Channel(ABC, Generic[SettingsT]):
     async def send_file(self, place: Place, path: Path) -> None:
         """Post a file."""
 
-    async def find(self, place: Place, nonce: str) -> str | None:
-        """The id of the message that was sent with `nonce`, where `DUPLICATE_GUARD` is `lookup`."""
+    async def find(self, place: Place, nonce: str, besides: str | None = None) -> str | None:
+        """The id of a message that was sent with `nonce`, where `DUPLICATE_GUARD` is `lookup`."""
         return None
 
     def native_draft(self, place: Place, nonce: str, asker: str | None) -> NativeDraft | None:

@@ -4,6 +4,7 @@
       Wait          rate limited: the same call, later
       Unavailable   not carried out, for a passing reason: try again
         Uncertain   may have been carried out
+          Overdue   or may yet be
       BadMarkup     send it as plain text
       TooLong       send less
       Gone          the message is no more: send a new one
@@ -33,6 +34,10 @@ class Unavailable(ChannelError):
 
 
 class Uncertain(Unavailable):
+    pass
+
+
+class Overdue(Uncertain):
     pass
 
 

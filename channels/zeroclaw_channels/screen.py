@@ -1,7 +1,7 @@
 """One reply's messages as the writer believes them to be, and the next call to make. Pure."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from math import inf
 
 from .channel import NativeDraft
@@ -23,6 +23,8 @@ class Slot:
     """None if that is not known."""
     doubts: int = 0
     """Sends that may have arrived."""
+    overdue: set[Op] = field(default_factory=set)
+    """The kinds of call that timed out, and may yet be carried out."""
     suspect: bool = False
     """Another message of the reply was deleted, so this one may have gone with it."""
     native: NativeDraft | None = None
@@ -68,10 +70,12 @@ class Screen:
             if slot.message_id:
                 slot.shown, slot.suspect = None, True
 
-    def doubt(self, step: Step) -> None:
+    def doubt(self, step: Step, overdue: bool) -> None:
         """The call may or may not have been carried out."""
         slot = self.slots[step.index]
         slot.shown = None
+        if overdue:
+            slot.overdue.add(step.op)
         if not slot.message_id and step.op is not Op.DRAFT:
             slot.doubts += 1
             if self._guard == "none" and slot.doubts >= 2 and step.complete:

@@ -11,6 +11,7 @@ from collections.abc import Awaitable, Callable
 from math import inf
 from typing import Any
 
+from . import stragglers
 from .channel import Channel
 from .gestures import SETTLE_SECS, Typing, tidy
 from .ledger import Ledger
@@ -22,6 +23,7 @@ from .outcomes import (
     Frozen,
     Gone,
     Moved,
+    Overdue,
     TooLong,
     Unavailable,
     Uncertain,
@@ -102,9 +104,16 @@ class Writer:
             )
             return False
         else:
+            self._watch_for_stragglers()
             return True
         finally:
             await self._typing.end()
+
+    def _watch_for_stragglers(self) -> None:
+        channel, screen = self._channel, self._screen
+        for slot in screen.slots:
+            if slot.overdue:
+                channel.chores.start(stragglers.mend(channel, screen.place, slot, self._nonce(slot)))
 
     def _plan(self) -> Step | None:
         self._changed.clear()
@@ -263,7 +272,7 @@ class Writer:
         match error:
             case Unavailable():
                 if isinstance(error, Uncertain):
-                    screen.doubt(step)
+                    screen.doubt(step, overdue=isinstance(error, Overdue))
                     if slot.doubts and channel.DUPLICATE_GUARD == "none":
                         log.warning("%s: cannot tell whether a message reached its chat", channel.name)
                 await asyncio.sleep(min(FIRST_BACKOFF_SECS * 2 ** (self._failures - 1), LONGEST_BACKOFF_SECS))

@@ -22,12 +22,15 @@ from zeroclaw_channels import (
     Stop,
     Writer,
     create_channel,
+    stragglers,
 )
 from zeroclaw_channels import writer as writer_module
 from zeroclaw_channels.inbound import Attachment, Quote
+from zeroclaw_channels.limits import Op
 from zeroclaw_channels.markdown.dialect import Page
 from zeroclaw_channels.outcomes import BadMarkup, Fatal, Gone, Moved, TooLong, Unavailable, Uncertain, Wait
 from zeroclaw_channels.reply import Button
+from zeroclaw_channels.screen import Slot
 from zeroclaw_channels.slack import catchup, events, socket_mode, streams
 from zeroclaw_channels.slack.manifest import manifest
 from zeroclaw_config.schema.channels import SlackConfig
@@ -530,6 +533,17 @@ async def test_a_fault_in_any_call_leaves_one_whole_copy(sim, bot, native, kind,
     assert not any(fault.times for fault in sim.faults)
     # A locked thread keeps the draft that it already had.
     assert sim.texts("C1")[-1 if kind == "closed" else 0 :] == ["one two three"]
+
+
+@pytest.mark.parametrize("place", [DM, THREAD])
+async def test_a_post_that_lands_after_its_replacement_is_deleted(sim, bot, place, monkeypatch):
+    monkeypatch.setattr(stragglers, "PAUSES_SECS", (0,))
+    channel = await bot()
+    nonce = Ledger("reply", place).nonce(0)
+    kept = await channel.send(place, Page("one two"), nonce)
+    await channel.send(place, Page("one"), nonce)
+    await stragglers.mend(channel, place, Slot(0, kept, Page("one two"), overdue={Op.SEND}), nonce)
+    assert sim.texts(place.chat) == ["one two"]
 
 
 # Native streams

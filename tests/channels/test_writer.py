@@ -15,7 +15,7 @@ from zeroclaw_channels import Activity, Ledger, Notice, Place, Prose, Reply, Wri
 from zeroclaw_channels.discord.dialect import DiscordDialect
 from zeroclaw_channels.gestures import react
 from zeroclaw_channels.limits import Op, Rule
-from zeroclaw_channels.outcomes import BadMarkup, Fatal, Moved, TooLong, Unavailable, Uncertain, Wait
+from zeroclaw_channels.outcomes import BadMarkup, Fatal, Moved, Overdue, TooLong, Unavailable, Uncertain, Wait
 from zeroclaw_channels.reply import Button
 from zeroclaw_config.schema.channels import RateLimit
 
@@ -173,6 +173,25 @@ def test_without_a_guard_a_doubtful_send_is_repeated_but_never_multiplies():
     play(channel, prose(50))
     first, again, later = channel.texts("chat")
     assert first == again and f"{first} {later}".split() == prose(50).split()
+
+
+@pytest.mark.parametrize("lands_after", [1, 18, 60])
+def test_an_edit_that_lands_after_the_end_is_overwritten_and_holds_nothing_up(lands_after):
+    async def main():
+        writer = Writer(channel, Ledger("reply", HERE), asker="user")
+        running = asyncio.create_task(writer.run())
+        for text in ("a", "a b", "a b c"):
+            writer.show(Reply((Prose(text),), finished=text == "a b c"))
+            await asyncio.sleep(1.2)
+        assert running.result()
+        await asyncio.sleep(lands_after)
+        channel.chats["chat"]["1"] = channel.made(Op.EDIT)[0].page
+        await asyncio.sleep(70)
+
+    channel = FakeChannel()
+    channel.faults[Op.EDIT] = [Overdue()]
+    clock.run(main())
+    assert channel.texts("chat") == ["a b c"] and not len(channel.chores)
 
 
 def test_only_refused_markup_falls_back_to_plain_text():

@@ -77,9 +77,6 @@ class FakeChannel(Channel):
     async def send_file(self, place, path):
         raise Gone
 
-    async def aclose(self):
-        pass
-
     def dialect(self, place):
         return self._dialect
 
@@ -113,9 +110,9 @@ class FakeChannel(Channel):
 
         await self.carry_out(Op.DELETE, place, remove, message_id=message_id)
 
-    async def find(self, place, nonce):
+    async def find(self, place, nonce, besides=None):
         found = self._nonces.get((place.chat, nonce))
-        return found if found in self.chats[place.chat] else None
+        return found if found in self.chats[place.chat] and found != besides else None
 
     async def start_typing(self, place):
         await self.carry_out(Op.TYPING, place, lambda: self.typing.add(place.chat))

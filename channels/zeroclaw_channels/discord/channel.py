@@ -99,6 +99,7 @@ class DiscordChannel(Channel[DiscordConfig]):
         return await diagnosis.diagnose(self._rest, self.settings.guild_ids)
 
     async def aclose(self) -> None:
+        await super().aclose()
         await self._receiver.intake.abandon()
         await self._rest.session.close()
 

@@ -13,7 +13,7 @@ from ..channel import Channel, Finding, Mark, NativeDraft
 from ..inbound import Attachment, Inbound, Listener, Place, Quote
 from ..markdown.dialect import Dialect, Page
 from ..outcomes import ChannelError
-from ..upkeep import Chores, Recent
+from ..upkeep import Recent
 from . import files
 from .api import Api, field
 from .catchup import CatchUp
@@ -47,8 +47,8 @@ class SlackChannel(Channel[SlackConfig]):
 
     def __init__(self, name: str, settings: SlackConfig) -> None:
         super().__init__(name, settings)
-        self._api, self._chores = Api(settings), Chores()
-        self._names = Names(self._api, self._chores)
+        self._api = Api(settings)
+        self._names = Names(self._api, self.chores)
         self._history = History(self._api, self._reading_rate)
         self._catch_up = CatchUp(name, self._history)
         self._streams = Streams(name, self._api, self.budget)
@@ -65,7 +65,7 @@ class SlackChannel(Channel[SlackConfig]):
         return self._api.user
 
     async def listen(self, listener: Listener) -> None:
-        events = Events(self._api, lambda: self.settings, listener, self._names, self._catch_up, self._chores)
+        events = Events(self._api, lambda: self.settings, listener, self._names, self._catch_up, self.chores)
 
         async def after_gap() -> None:
             known = await listener.cursors()
@@ -110,7 +110,7 @@ class SlackChannel(Channel[SlackConfig]):
 
     async def aclose(self) -> None:
         try:
-            await self._chores.cancel()
+            await super().aclose()
             await self._streams.stop_all()
         finally:
             await self._api.session.close()
@@ -143,17 +143,17 @@ class SlackChannel(Channel[SlackConfig]):
     async def delete(self, place: Place, message_id: str) -> None:
         await self._change("chat.delete", place, message_id)
 
-    async def find(self, place: Place, nonce: str) -> str | None:
+    async def find(self, place: Place, nonce: str, besides: str | None = None) -> str | None:
         # A thread is paged from its start, so it pays to know when the nonce was first sent.
         tried = self._first_tried.get(nonce) if place.thread else None
         after = f"{tried - CLOCK_SKEW_SECS:.6f}" if tried else None
         own: list[Message] = []
         most_pages = THREAD_PAGES if place.thread else CHAT_PAGES
         async for page in self._history.pages(place, most_pages, after=after):
-            own += (message for message in page if message.user == self._api.user)
+            own += (m for m in page if m.user == self._api.user and m.ts != besides)
             if found := next((m.ts for m in own if is_marked(m.metadata, nonce)), None):
                 return found
-        may_be_stream = place.thread and self.settings.native_drafts and not tried
+        may_be_stream = place.thread and self.settings.native_drafts and not (tried or besides)
         return await self._streams.adopt(place, nonce, own) if may_be_stream else None
 
     async def send_file(self, place: Place, path: Path) -> None:

@@ -69,6 +69,7 @@ class TelegramChannel(Channel[TelegramConfig]):
         )
 
     async def aclose(self) -> None:
+        await super().aclose()
         await self._api.aclose()
 
     def dialect(self, place: Place) -> Dialect:
