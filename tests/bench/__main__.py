@@ -1,12 +1,14 @@
 """`python -m tests.bench`."""
 
 import contextlib
+import itertools
 import json
 import os
 import platform as host
 import subprocess
 import sys
 import time
+from collections import defaultdict
 from datetime import date
 from pathlib import Path
 
@@ -26,15 +28,15 @@ def can_isolate():
 
 
 def batches(loads, platforms, bots):
-    """One chat leaves a machine idle, so those trials run side by side. A crowd has it to itself."""
+    """A crowd has the machine to itself. One chat leaves it idle, so those trials run side by side."""
+    together = defaultdict(list)
     for name in loads:
-        trials = [
-            {"load": name, "platform": platform, "bot": bot}
-            for platform in LOADS[name].platforms
-            for bot in LOADS[name].bots
-            if platform in platforms and bot in bots and (bot == "zeroclaw" or platform == "telegram")
-        ]
-        yield from [trials] if LOADS[name].chats == 1 else [[trial] for trial in trials]
+        for platform, bot in itertools.product(LOADS[name].platforms, LOADS[name].bots):
+            if platform in platforms and bot in bots and (bot == "zeroclaw" or platform == "telegram"):
+                # `solo` is where milliseconds are compared, so it is kept apart from the longer replies.
+                batch = name == "solo" if LOADS[name].chats == 1 else (name, platform, bot)
+                together[batch].append({"load": name, "platform": platform, "bot": bot})
+    return list(together.values())
 
 
 def run_batch(trials, prefix, patience):
@@ -77,7 +79,7 @@ def main(loads, platforms, bots, patience, output, publish):
     if publish:
         report.publish(ROOT / "docs", report.merge([json.load(file) for file in publish]))
         return
-    plan = list(batches(loads or LOADS, platforms or Load.platforms, bots or Load.bots))
+    plan = batches(loads or LOADS, platforms or Load.platforms, bots or Load.bots)
     trials, prefix = [trial for batch in plan for trial in batch], ISOLATED if can_isolate() else ()
     if not trials:
         raise click.UsageError("Nothing to run: nanobot is on Telegram only, and `thousand` is not on Slack.")

@@ -22,8 +22,8 @@ LOADS = {
     "solo": Load(1, 300),
     "long": Load(1, 1200),
     "group": Load(1, 1200, group=True),
-    "crowd": Load(100, 450),
     "tenfold": Load(1, 3000),
+    "crowd": Load(100, 450),
     # Slack allows a workspace 50 edits a minute, so 1,000 replies take any bot 20 minutes.
     "thousand": Load(1000, 450, platforms=("telegram", "discord"), bots=("zeroclaw",)),
 }

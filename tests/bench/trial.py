@@ -74,12 +74,12 @@ class Trial:
         self.exchanges.append(Exchange(chat, words, time.monotonic()))
         await self.platform.say(chat, f"question-{number}", user=user, mention=group)
 
-    async def settle(self, seconds):
+    async def settle(self, seconds, quiet=SETTLED_SECS):
         """Wait until every reply's last word is shown and the bot is quiet, or the time is up."""
         give_up = time.monotonic() + seconds
         while (now := time.monotonic()) < give_up and self.stage.process.returncode is None:
             writes = (call.at for call in reversed(self.platform.calls) if call.op != "typing")
-            if now - next(writes, now) > SETTLED_SECS and not self.unfinished():
+            if now - next(writes, now) > quiet and not self.unfinished():
                 return
             await asyncio.sleep(0.25)
 
@@ -126,7 +126,7 @@ class Trial:
 
     async def warm_up(self):
         await self.ask(20)
-        await self.settle(60)
+        await self.settle(60, quiet=1)
         assert not self.unfinished(), f"no reply to the first message:\n{self.stage.log.read_text()[-3000:]}"
         self.platform.calls.clear()
         self.written.clear()
