@@ -6,6 +6,7 @@ from collections.abc import Collection
 from .draft import Draft, Key, dotted
 from .plan import PLATFORMS, channel_entries, provider_entries
 from .schema import Config
+from .schema.agents import BUILTIN_TOOLS
 from .schema.channels import ChannelConfig
 from .spelling import nearest
 
@@ -24,6 +25,7 @@ def check(config: Config, draft: Draft) -> None:
     _check_audiences(config, draft)
     _check_connections(running, draft)
     _check_mcp(config, draft)
+    _check_tool_names(config, draft)
     _check_stream_rules(config, draft)
     providers = provider_entries(config)
     for name, provider in providers.items():
@@ -144,6 +146,23 @@ def _check_mcp(config: Config, draft: Draft) -> None:
         for field in ("servers", "exclude"):
             for member in getattr(bundle, field):
                 _refer(draft, ("mcp_bundles", name, field), member, names)
+
+
+def _check_tool_names(config: Config, draft: Draft) -> None:
+    """A misspelt ban bans nothing. Any other unknown name is a tool of the Rust ZeroClaw, or of a server."""
+    if any(agent.hooks for agent in config.agents.values()):  # their tools may have any name
+        return
+    lists = {
+        (*bot_key(name), "excluded_tools"): bot.excluded_tools
+        for name, bot in channel_entries(config).items()
+    }
+    for name, profile in config.risk_profiles.items():
+        for field in ("auto_approve", "always_ask", "allowed_tools", "excluded_tools"):
+            lists["risk_profiles", name, field] = getattr(profile, field)
+    for key, tools in lists.items():
+        for tool in tools:
+            if tool not in BUILTIN_TOOLS and (meant := nearest(tool, BUILTIN_TOOLS, likeness=0.85)):
+                draft.fail(key, f'names "{tool}", which is not a tool. Did you mean "{meant}"?', again=True)
 
 
 def _check_stream_rules(config: Config, draft: Draft) -> None:

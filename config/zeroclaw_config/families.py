@@ -75,6 +75,8 @@ def complete_providers(draft: Draft, environ: Mapping[str, str], families: Famil
     keyless = set()
     for name, key in known.items():
         family = families.get(str(key[-2]))
+        if family is None and name in used:
+            _take_for_compatible(draft, key, families)
         if family is None and draft.text(*key, "kind") in families:
             family = _Unlisted()
         if family is None:
@@ -114,10 +116,17 @@ def _primaries(draft: Draft, known: dict[str, Key]) -> list[str]:
     return [name for name in named if isinstance(name, str) and name in known]
 
 
+def _take_for_compatible(draft: Draft, key: Key, families: Families) -> None:
+    """Nearly all of the Rust ZeroClaw's other families imitate OpenAI, and need only an address."""
+    if draft.get(*key, "uri") and not draft.get(*key, "kind") and not nearest(str(key[-2]), families):
+        draft.put((*key, "kind"), "openai-compatible")
+        draft.warn(key, 'is of an unknown family, so it is taken for kind = "openai-compatible"')
+
+
 def _refuse_family(draft: Draft, key: Key, families: Families, *, needed: bool, used: bool) -> None:
     meant = nearest(str(key[-2]), families)
     if needed or (used and meant):
-        fix = f"Did you mean {meant}?" if meant else "If it is OpenAI-compatible, use custom, with a uri"
+        fix = f"Did you mean {meant}?" if meant else "If it is OpenAI-compatible, give its uri"
         draft.fail(key, f'is of the unknown provider family "{key[-2]}". {fix}')
     else:
         if used:  # a fallback deserves a mention even if its table is empty

@@ -29,11 +29,12 @@ def _connections(draft: Draft, families: Families) -> Iterator[tuple[Key, str, l
         usual = kind_at(key).model_fields["api_base_url"].default
         yield key, draft.text(*key, "api_base_url") or usual, ["channel.*", f"channel.{key[1]}"]
     for key in entries(draft, *MODELS).values():
-        if family := families.get(str(key[-2])) or families.get(draft.text(*key, "kind")):
-            names = ("*", key[-2], *(["compatible"] if family.protocol == "chat_completions" else []))
-            services = [f"{group}.{name}" for group in ("provider", "model_provider") for name in names]
-            regional = family.regions.get(draft.text(*key, "endpoint"))
-            yield key, draft.text(*key, "uri") or regional or family.base_url or "", services
+        family = families.get(str(key[-2]))
+        usual = family and (family.regions.get(draft.text(*key, "endpoint")) or family.base_url)
+        imitates = not family or family.protocol == "chat_completions"
+        names = ("*", key[-2], *(["compatible"] if imitates else []))
+        services = [f"{group}.{name}" for group in ("provider", "model_provider") for name in names]
+        yield key, draft.text(*key, "uri") or usual or "", services
 
 
 def _listed(draft: Draft, name: str) -> list[str]:

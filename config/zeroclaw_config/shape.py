@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from functools import lru_cache
 from types import NoneType, UnionType
 from typing import Annotated, Any, TypeGuard, Union, get_args, get_origin
 
@@ -24,6 +25,7 @@ def bare(annotation: Any) -> Any:
     return annotation
 
 
+@lru_cache(maxsize=4096)
 def kind_at(key: Key) -> Any:
     """The type that belongs at a key. None if the schema has no such key."""
     kind: Any = Config

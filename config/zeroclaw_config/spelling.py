@@ -55,7 +55,7 @@ _GUESSES = {
 _COMMON = ("api_key", "api_url", "timeout_secs", "api_version", "proxy_url", "max_response_size")
 
 
-def nearest(written: str, names: Iterable[str]) -> str | None:
+def nearest(written: str, names: Iterable[str], likeness: float = 0.75) -> str | None:
     """The name that is at most two slips of the finger away."""
     written = written.lower().replace("-", "_")
     scores = {}
@@ -63,7 +63,7 @@ def nearest(written: str, names: Iterable[str]) -> str | None:
         if abs(len(name) - len(written)) <= 2:
             matcher = SequenceMatcher(None, written, name)
             shared = sum(block.size for block in matcher.get_matching_blocks())
-            if max(len(name), len(written)) - shared <= 2 and matcher.ratio() >= 0.75:
+            if max(len(name), len(written)) - shared <= 2 and matcher.ratio() >= likeness:
                 scores[name] = matcher.ratio()
     return max(scores, key=scores.__getitem__, default=None)
 

@@ -40,6 +40,9 @@ def drop_blanks(draft: Draft) -> None:
             draft.pop(*key)
         elif kind is bool and isinstance(value, str) and value.lower() in ("true", "false"):
             draft.put(key, from_text(value.lower(), bool))
+    for group in draft.tables("peer_groups"):
+        if not any(draft.table(*group).values()):
+            draft.pop(*group)
 
 
 def mark_dormant(draft: Draft) -> None:

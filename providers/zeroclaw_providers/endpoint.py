@@ -92,9 +92,9 @@ def _azure_address(config: ProviderConfig) -> str:
         return address.geturl()
     if config.wire_api == "responses":
         return address._replace(path="/openai/v1").geturl()
-    if not config.deployment:
+    if not (deployment := config.deployment or config.model):
         raise ValueError("Azure needs to know which deployment to ask; set `deployment`")
-    return address._replace(path=f"/openai/deployments/{config.deployment}").geturl()
+    return address._replace(path=f"/openai/deployments/{deployment}").geturl()
 
 
 def _as_spoken(name: str, config: ProviderConfig, path: str, at_home: bool) -> Vendor:

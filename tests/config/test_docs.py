@@ -11,6 +11,7 @@ from zeroclaw_config.shape import tables
 ROOT = Path(__file__).parents[2]
 EXAMPLES = {path.name: path.read_text() for path in sorted(ROOT.glob("config/examples/*.toml"))}
 SNIPPETS = re.findall(r"```toml\n(.*?)```", (ROOT / "docs/config.md").read_text(), re.DOTALL)
+SCHEMA = json_schema()
 ENVIRON = {
     **dict.fromkeys(("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "DISCORD_BOT_TOKEN", "DOCS_TOKEN"), "made-up"),
     "TELEGRAM_BOT_TOKEN": "1:a",
@@ -24,7 +25,11 @@ def test_examples_load_without_a_warning_and_fit_the_json_schema(home, text):
     settings = home.load(text, **ENVIRON)
     assert settings.bots
     assert settings.warnings == ()
-    jsonschema.validate(tomllib.loads(text), json_schema())
+    jsonschema.Draft202012Validator(SCHEMA).validate(tomllib.loads(text))
+
+
+def test_the_json_schema_is_one():
+    jsonschema.Draft202012Validator.check_schema(SCHEMA)
 
 
 def test_the_reference_is_fresh():

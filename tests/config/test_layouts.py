@@ -183,6 +183,19 @@ def test_upstreams_keys_that_look_like_ours_do_not_stop_the_start(home):
     assert "agents.a.max_tool_iterations, gateway.session_persistence" in settings.warnings[1]
 
 
+def test_an_unknown_family_with_an_address_is_taken_to_imitate_openai(home):
+    settings = home.load(
+        'default_provider = "acme"\ndefault_model = "m"\napi_url = "https://acme.example/v1"'
+    )
+    assert provider_entries(settings.config)["acme.default"].kind == "openai-compatible"
+    assert "unknown family" in settings.warnings[0]
+
+
+def test_empty_tables_mean_nothing(home):
+    empty = '[peer_groups.a]\n[peer_groups.b]\nchannel = ""\nignore = []\n[channels.slack]\n[agents]\n[mcp]'
+    assert home.load(f"{MODEL}{BOT}{empty}").bots == home.load(MODEL + BOT).bots
+
+
 def test_a_fallback_without_a_key_is_passed_over(home):
     settings = home.load(f'{MODEL}fallback = ["groq.a"]\n[providers.models.groq.a]')
     assert settings.agents["default"].providers == ("ollama.main",)

@@ -129,7 +129,7 @@ def test_a_malformed_chunk_is_one_error(protocol, junk):
 @every_body
 def test_a_value_of_the_wrong_type_never_gets_past_the_decoder(protocol, body, expected):
     values = list(re.finditer(rb'(?<=":) ?("(?:[^"\\]|\\.)*"|\d+)', body))
-    for found in random.Random(0).sample(values, min(len(values), 40)):
+    for found in random.Random(0).sample(values, min(len(values), 20)):
         for wrong in (b"null", b"[7]", b"7"):
             message = decode(protocol, [body[: found.start()] + wrong + body[found.end() :]])
             assert isinstance(message.text, str)

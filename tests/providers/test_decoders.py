@@ -215,6 +215,14 @@ def test_endings(protocol, events, outcome):
     assert (message.failure.kind if message.failure else message.stop_reason) == outcome
 
 
+def test_a_count_or_a_delta_that_is_left_out_does_not_spoil_the_reply():
+    counts = {"promptTokenCount": 3, "thoughtsTokenCount": None}
+    gemini = decode_events("gemini", {"usageMetadata": counts, "candidates": [{"finishReason": "STOP"}]})
+    bare = {"type": "message_delta", "usage": {"input_tokens": 3}}
+    anthropic = decode_events("anthropic", bare, {"type": "message_stop"})
+    assert {(message.stop_reason, message.usage.total) for message in (gemini, anthropic)} == {("stop", 3)}
+
+
 def test_anthropic_keeps_hidden_thinking():
     redacted = {"type": "redacted_thinking", "data": "x"}
     signed = block(0, {"type": "thinking", "thinking": ""}, {"type": "signature_delta", "signature": "s"})

@@ -8,6 +8,10 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 from .base import HttpUrl, LocalPath, Table
 
 ThinkingLevel = Literal["off", "minimal", "low", "medium", "high", "max"]
+BUILTIN_TOOLS = (
+    *("file_read", "file_write", "file_edit", "send_file"),
+    *("glob_search", "content_search", "shell", "web_fetch"),
+)
 
 
 class WorkspaceConfig(Table):

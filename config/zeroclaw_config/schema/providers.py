@@ -44,8 +44,8 @@ class ProviderConfig(Table):
     """Other models at this endpoint, tried in order when this one fails."""
     fallback: tuple[str, ...] = ()
     """Other providers, as `<family>.<alias>`, tried after `fallback_models`."""
-    server_tools: tuple[str | dict[str, Any], ...] = ()
-    """Tools that the vendor runs itself: a name such as `web_search`, or a table sent as it is."""
+    server_tools: tuple[Literal["web_search", "web_fetch", "code_execution"] | dict[str, Any], ...] = ()
+    """Tools that the vendor runs itself: `web_search`, `web_fetch`, `code_execution`, or a table."""
     extra_headers: dict[str, SecretStr] = Field(default_factory=dict)
     """Headers added to every request."""
     provider_extra: dict[str, Any] = Field(default_factory=dict)

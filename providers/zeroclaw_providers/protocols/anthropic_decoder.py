@@ -32,7 +32,7 @@ class AnthropicDecoder(Decoder):
             case "message_start":
                 yield self._usage(event["message"])
             case "message_delta":
-                self._stop |= {name: value for name, value in event["delta"].items() if value}
+                self._stop |= {name: value for name, value in (event.get("delta") or {}).items() if value}
                 yield self._usage(event)
             case "message_stop":
                 yield from self.conclude()

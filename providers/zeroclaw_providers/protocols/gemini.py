@@ -45,7 +45,7 @@ class GeminiDecoder(Decoder):
         for part in (candidate.get("content") or {}).get("parts") or ():
             yield from self._part(part)
         if counts := event.get("usageMetadata"):
-            self._counts |= counts
+            self._counts |= present(**counts)
             count = self._counts.get
             output = count("candidatesTokenCount", 0) + count("thoughtsTokenCount", 0)
             yield usage(count("promptTokenCount"), output, count("cachedContentTokenCount"))

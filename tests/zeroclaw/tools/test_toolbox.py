@@ -15,9 +15,10 @@ from zeroclaw.tools.names import valid_name
 from zeroclaw.tools.results import presentable
 from zeroclaw.tools.toolbox import Caller
 from zeroclaw_config.errors import ConfigError
+from zeroclaw_config.schema.agents import BUILTIN_TOOLS
 from zeroclaw_providers.messages import ToolCall
 
-ALL = "file_read file_write file_edit send_file glob_search content_search shell web_fetch"
+ALL = " ".join(BUILTIN_TOOLS)
 WRITE = {"path": "a", "content": ""}
 
 
