@@ -166,6 +166,12 @@ def test_a_result_holds_no_part_of_a_secret_wherever_it_is_cut(pieces, limit):
     assert len(text) <= max(limit, 250)
 
 
+async def test_what_only_looks_like_a_secret_is_left_intact(bench):
+    text = "commit 3f786850e387550fdab836ed7e6dc881de23001b adds sk-x8Qz1LmN4pR7.tmp"
+    bench.put("a", text)
+    assert await bench.run("file_read", path="a") == text
+
+
 @given(st.text(), st.text())
 def test_any_names_become_valid_and_stay_apart(one, other):
     assert re.fullmatch(r"[A-Za-z_][A-Za-z0-9_-]{0,63}", valid_name(one * 9))
