@@ -68,6 +68,22 @@ async def test_slacks_cancel_reaction_stops_the_turn(tmp_path):
         await stage.sees("Stopped")
 
 
+async def test_stop_at_a_slack_channels_top_level_reaches_the_senders_own_threads(tmp_path):
+    async with staged(tmp_path, "slack") as stage:
+        group, end = stage.platform.group(), asyncio.Event()
+        stage.model.will(endless(), Answer("For Bob ", gate=end))
+        await stage.start()
+        await stage.say("story", group)
+        await stage.sees("Once", group)
+        await stage.say("me too", group, user=BOB)
+        await stage.sees("For Bob", group)
+        await stage.say("!stop", group)
+        await stage.sees("Stopped", group)
+        end.set()
+        await stage.rests()
+        assert stage.platform.texts(group) == ["Once upon a time\n\n⏹ Stopped.", "For Bob"]
+
+
 async def test_somebody_let_in_by_the_wildcard_cannot_stop_another(stage):
     stage.channel["allowed_users"].append("*")
     group = stage.platform.group()

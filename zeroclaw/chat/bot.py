@@ -135,12 +135,24 @@ class Bot:
 
     def _route(self, item: Item) -> None:
         """A /stop that stops something passes every limit and queue."""
-        message = item.message
-        command, busy = parse(message.text), self.conversations.get(message.place)
-        if busy is not None and command and command.name == "stop" and busy.stop_or_forestall(message.sender):
+        message, command = item.message, parse(item.message.text)
+        if command and command.name == "stop" and self._obey_stop(message):
             self.tasks.spawn(self._inbox.discard([item]))
         elif self._door.lets_through(item):
             self._conversation(message.place).add(item, command)
+
+    def _obey_stop(self, message: Inbound) -> bool:
+        """Returns whether anything was stopped."""
+        place, sender = message.place, message.sender
+        if place.thread != message.id:
+            return place in self.conversations and self.conversations[place].stop_or_forestall(sender)
+        # At a Slack channel's top level it opens a thread of its own, and means the sender's turns in others.
+        stopped = False
+        for other, conversation in self.conversations.items():
+            turn = conversation.turn
+            if other.chat == place.chat and turn and turn.question.sender.id == sender.id:
+                stopped |= conversation.stop(sender)
+        return stopped
 
     def _conversation(self, place: Place) -> Conversation:
         if place not in self.conversations:
