@@ -1,5 +1,6 @@
 import argparse
 import json
+import logging
 import shutil
 import sys
 import tempfile
@@ -18,6 +19,7 @@ def main():
     parser.add_argument("--turns", type=int, default=10_000, help="0 skips this run")
     parser.add_argument("--conversations", type=int, default=2_000)
     asked = parser.parse_args()
+    logging.getLogger("aiohttp.server").disabled = True  # a killed client makes the simulators complain
     home, failed = Path(tempfile.mkdtemp(prefix="zeroclaw-soak-")), False
     runs = {"kills": (kills, asked.kills), "growth": (growth, asked.turns, asked.conversations)}
     print(f"The daemon's files are in {home}. They are kept if a run fails.", flush=True)

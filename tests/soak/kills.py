@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import itertools
 import random
 import signal
 import time
@@ -11,8 +12,8 @@ from .rig import SET_ASIDE, WORD, audit, rigged
 ROOMS, PATIENCE_SECS = 12, 120
 MOST_WRITES = 200
 """A daemon's life is counted in sends and edits, so that a slow machine meets the same test."""
-DOUBT_SECS = 1
-"""A message that Telegram took this close to a kill may not have had its id stored."""
+IN_FLIGHT_SECS = 1
+"""A send can reach its simulator this long after the kill."""
 
 
 def owed(room):
@@ -82,6 +83,16 @@ def _half_written(room):
     return sum(q.words[0] in shown and q.words[-1] not in shown for q in room.questions[-3:])
 
 
+def _last_sends(room, killed_at):
+    """The texts of sends that were a daemon's last write to the chat. Any later write awaits a stored id."""
+    writes = [call for call in room.sim.calls if call.chat == room.chat and call.op in ("send", "edit")]
+    return [
+        call.text
+        for call, following in itertools.pairwise(writes)
+        if call.op == "send" and any(call.at - IN_FLIGHT_SECS < at < following.at for at in killed_at)
+    ]
+
+
 def _judge(rig, killed_at, figures):
     problems, set_aside, doubled = [], 0, 0
     for room in rig.rooms:
@@ -89,12 +100,7 @@ def _judge(rig, killed_at, figures):
         set_aside += (told := room.sim.text(room.chat).count(SET_ASIDE))
         if len(lacking) > told:
             problems.append(f"{where}: not answered in full: {[q.name for q in lacking]}")
-        doubtful = [
-            call.text
-            for call in room.sim.calls
-            if (room.sim.platform, call.op, call.chat) == ("telegram", "send", room.chat)
-            and any(abs(at - call.at) < DOUBT_SECS for at in killed_at)
-        ]
+        doubtful = _last_sends(room, killed_at) if room.sim.platform == "telegram" else []
         doubled += len(copies)
         problems += [f"{where}: doubled: {copy.text[:60]!r}" for copy in copies if copy.text not in doubtful]
     runs = rig.tool_runs()
