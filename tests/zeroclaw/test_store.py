@@ -228,7 +228,7 @@ async def test_starting_over_keeps_the_model_and_a_deletion_uncovers_nothing_old
     newer = await talk(store, words="newer")
     assert (await store.conversations.load(BOT, HERE, "agent")).model == "big"
 
-    assert [await store.conversations.delete(newer) for _ in range(2)] == [True, False]
+    assert not await store.conversations.delete([newer])
 
     assert await heard(store) == []
     assert [listing.messages for listing in await store.conversations.listing()] == [1, 0]
@@ -356,3 +356,14 @@ OLD_MESSAGES = [
     ),
     ToolResult("call1", "shell", "ok"),
 ]
+
+
+async def test_work_that_fails_takes_no_work_beside_it_down(store):
+    def fail(db):
+        db.execute(tables.admissions.insert(), {"bot": BOT, "user_id": "rolled back"})
+        raise ValueError
+
+    work = [store.inbox.admit(BOT, "1"), store.database.run(fail), store.inbox.admit(BOT, "2")]
+    _, error, _ = await asyncio.gather(*work, return_exceptions=True)
+    assert isinstance(error, ValueError)
+    assert await store.inbox.admitted(BOT) == {"1", "2"}

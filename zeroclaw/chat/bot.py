@@ -37,7 +37,6 @@ class Bot:
         self.services = Services(store, agent, self._gate, outbox, approvals, self.tasks, slots)
         self.conversations: dict[Place, Conversation] = {}
         self._door = Door(self.services, self.conversations)
-        self._in_order = asyncio.Lock()
 
     async def recover(self, account: str) -> None:
         """Take up what the last run left: undelivered replies, turns that were cut off, then the rest."""
@@ -78,7 +77,7 @@ class Bot:
 
     async def refresh_admissions(self) -> None:
         if await self._inbox.admitted(self.name) != self._gate.bound:
-            async with self._in_order:  # read again, in case a /bind was under way
+            async with self._door.binding:  # read again, in case a /bind was under way
                 bound = await self._inbox.admitted(self.name)
                 self.update(self._gate.plan, self.services.agent, bound)
 
@@ -128,10 +127,10 @@ class Bot:
     # Routing
 
     async def _receive(self, messages: Sequence[Inbound]) -> None:
-        async with self._in_order:
-            heard = [message for message in messages if await self._door.hears(message)]
-            for item in await self._inbox.accept(self.name, heard) if heard else ():
-                self._route(item)
+        """Calls overlap only for different chats: an adapter delivers each chat's messages in turn."""
+        heard = [message for message in messages if await self._door.hears(message)]
+        for item in await self._inbox.accept(self.name, heard) if heard else ():
+            self._route(item)
 
     def _route(self, item: Item) -> None:
         """A /stop that stops something passes every limit and queue."""

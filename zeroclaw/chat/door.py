@@ -1,5 +1,6 @@
 """Which messages a bot hears: those meant for it, from people whom it admits, at a bearable pace."""
 
+import asyncio
 import logging
 import time
 from collections.abc import Container
@@ -21,6 +22,8 @@ class Door:
         self._bot, self._busy = services.channel.name, busy
         self._pairing: Pairing | None = None
         self._last_minute = Recent(60)
+        self.binding = asyncio.Lock()
+        """Held while a code is tried, so that it admits one user only."""
 
     def offer_pairing(self) -> None:
         """There is a code to get in with for as long as the bot admits nobody."""
@@ -38,7 +41,8 @@ class Door:
         if self._gate.admits(message.sender):
             return True
         if command and command.name == "bind" and self._pairing:
-            await self._bind(message, command.argument, self._pairing)
+            async with self.binding:
+                await self._bind(message, command.argument)
         elif self._last_minute.allow(("refused", message.sender.id), 1, time.monotonic()):
             log.warning(
                 '%s: refused a message from %.40r. To admit them, add "%s" to allowed_users under '
@@ -70,9 +74,9 @@ class Door:
             busy or await self._services.store.conversations.exists(self._bot, message.place)
         )
 
-    async def _bind(self, message: Inbound, code: str, pairing: Pairing) -> None:
-        now, sender = time.monotonic(), message.sender
-        if pairing.locked(now) and not self._last_minute.allow("locked", 5, now):
+    async def _bind(self, message: Inbound, code: str) -> None:
+        now, sender, pairing = time.monotonic(), message.sender, self._pairing
+        if not pairing or (pairing.locked(now) and not self._last_minute.allow("locked", 5, now)):
             return
         if not (items := await self._inbox.accept(self._bot, [message])):
             return

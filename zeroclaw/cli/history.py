@@ -58,14 +58,12 @@ def delete(directory: Path, ids: tuple[int, ...]) -> None:
     """Delete conversations for good. What the chat platform shows stays there."""
 
     async def remove(store: "Store", found: list["Listing"]) -> None:
-        # A turn that goes on would store the rest of its messages under a conversation that is gone.
-        if busy := await _unfinished(store) & set(ids):
+        if busy := await store.conversations.delete(ids):
             raise click.ClickException(
                 f"Conversation {min(busy)} is in the middle of a turn, so nothing was deleted. "
                 "Let the daemon finish it, or send /stop in that chat."
             )
         for one in found:
-            await store.conversations.delete(one.id)
             click.echo(f"Deleted conversation {one.id}.")
 
     _work_on(directory, ids, remove)
@@ -73,15 +71,6 @@ def delete(directory: Path, ids: tuple[int, ...]) -> None:
 
 def _when(conversation: "Listing") -> str:
     return f"{datetime.fromtimestamp(conversation.updated_at, UTC):%Y-%m-%dT%H:%M:%SZ}"
-
-
-async def _unfinished(store: "Store") -> set[int]:
-    from sqlalchemy import select
-
-    from ..store.tables import inbox, messages
-
-    query = select(messages.c.conversation).join(inbox, inbox.c.turn == messages.c.turn)
-    return await store.database.run(lambda db: set(db.scalars(query)))
 
 
 def _work_on(

@@ -176,8 +176,11 @@ class Conversations(Repository):
         return list(db.scalars(own.order_by(messages.c.seq)))
 
     @transaction
-    def delete(self, db: Connection, id: int) -> bool:
-        return _delete(db, conversations.c.id == id) > 0
+    def delete(self, db: Connection, ids: Sequence[int]) -> set[int]:
+        """Delete all of these, or none if some have something left to answer. Returns those."""
+        if not (busy := _awaited(db).intersection(ids)):
+            _delete(db, conversations.c.id.in_(ids))
+        return busy
 
     @transaction
     def prune_spending(self, db: Connection) -> None:

@@ -21,6 +21,7 @@ from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
 from zeroclaw_config import Settings
 
 from . import engines
+from .batches import Batches
 from .migrate import StoreError, migrate
 
 __all__ = ["Database", "Lease", "Repository", "StoreError", "transaction"]
@@ -60,6 +61,7 @@ class Database:
         self.engine = engines.sqlite(url) if self.is_sqlite else engines.postgres(url)
         self._sockets = None if self.is_sqlite else engines.Sockets(self.engine)
         self._threads = ThreadPoolExecutor(1 if self.is_sqlite else engines.POSTGRES_CONNECTIONS, "store")
+        self._attempt = Batches(self._in_thread).run if self.is_sqlite else self._in_thread
         self._retrying = 0
 
     @classmethod
@@ -113,11 +115,11 @@ class Database:
         return _upsert(self.engine.name, table, replacing, adding)
 
     async def run(self, work: Callable[[Connection], T]) -> T:
-        loop, backoff = asyncio.get_running_loop(), 0.0
+        backoff = 0.0
         try:
             while True:
                 try:
-                    result = await loop.run_in_executor(self._threads, self._transact, work, self.lease)
+                    result = await self._attempt(work)
                     break
                 except (DBAPIError, _LeaseOver) as error:
                     if isinstance(error, DBAPIError) and not _may_pass(error):
@@ -131,6 +133,11 @@ class Database:
         if backoff and not self.failing:
             log.info("The database is back")
         return result
+
+    async def _in_thread(self, work: Callable[[Connection], T]) -> T:
+        return await asyncio.get_running_loop().run_in_executor(
+            self._threads, self._transact, work, self.lease
+        )
 
     def _transact(self, work: Callable[[Connection], T], lease: Lease | None) -> T:
         with self.engine.begin() as connection:
