@@ -1,9 +1,11 @@
 """Masks known secrets. It never guesses from appearance, so hashes and random names stay intact."""
 
+import re
 from collections.abc import Iterable
 
 MASK = "[secret]"
 SHORTEST = 8  # a value such as "none" or "ollama" is a placeholder, and a word too
+_SCHEME = re.compile(r"^(?:bearer|basic|token) +", re.IGNORECASE)
 
 
 class Redactor:
@@ -14,7 +16,7 @@ class Redactor:
     def learn(self, secrets: Iterable[str]) -> None:
         """Add secrets. Old ones stay: a rotated key may still be valid."""
         # A header's value is "Bearer <token>", and the token may turn up alone.
-        forms = {form for secret in secrets for form in (secret, secret.rpartition(" ")[2])}
+        forms = {form for secret in secrets for form in (secret, _SCHEME.sub("", secret))}
         known = {form for form in forms if len(form) >= SHORTEST} | set(self._secrets)
         self._secrets = sorted(known, key=len, reverse=True)
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import resource
 import signal
 import sys
 from collections.abc import Callable
@@ -12,6 +13,8 @@ import click
 from zeroclaw_config import ConfigError, Settings
 
 from .settings import ensure_model, load_settings
+
+MOST_FILES = 10_240  # all that macOS allows
 
 
 @click.command()
@@ -31,8 +34,17 @@ def daemon(directory: Path) -> None:
             "SLACK_APP_TOKEN, or run `zeroclaw quickstart`. To chat in the terminal, run `zeroclaw agent`."
         )
     with_model = ensure_model(settings)
+    _allow_many_sockets()
     if not uvloop.run(_serve(lambda: with_model(load_settings(directory)))):
         raise click.ClickException("No bot could start. The log above says why.")
+
+
+def _allow_many_sockets() -> None:
+    """Each live turn holds a socket to its model, and the usual soft limit is 1,024 files."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = MOST_FILES if hard == resource.RLIM_INFINITY else min(hard, MOST_FILES)
+    if 0 <= soft < wanted:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 async def _serve(load: Callable[[], Settings]) -> bool:

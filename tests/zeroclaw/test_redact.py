@@ -1,0 +1,17 @@
+from hypothesis import given
+from hypothesis import strategies as st
+
+from zeroclaw.redact import SHORTEST, Redactor
+
+KEY = "sk-0123456789abcdef"
+
+
+def test_only_known_values_are_masked():
+    redact = Redactor([f"Bearer {KEY}", "a long passphrase", "ollama"])
+    assert redact(f"{KEY}, a long passphrase") == "[secret], [secret]"
+    assert redact("ollama wants a passphrase, 3f9c2ab7d41e") == "ollama wants a passphrase, 3f9c2ab7d41e"
+
+
+@given(st.text("sk-01 x", max_size=20), st.integers(0, len(KEY)))
+def test_text_that_is_growing_never_shows_the_start_of_a_secret(before, length):
+    assert KEY[:SHORTEST] not in Redactor([KEY]).growing(before + KEY[:length])
