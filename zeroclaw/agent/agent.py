@@ -1,4 +1,4 @@
-"""One configured agent: its models, tools and hooks. A reload makes a new one, so this never changes."""
+"""One configured agent: its models, tools and hooks. A reload that changes those makes a new one."""
 
 import asyncio
 

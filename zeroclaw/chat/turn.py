@@ -29,11 +29,11 @@ MOST_ATTEMPTS = 4
 class Turn:
     def __init__(self, services: Services, items: Sequence[Item], draft: Ledger | None = None) -> None:
         """`draft` is the ledger that an earlier attempt at this turn left behind."""
-        self._services, self._agent, self._bot = services, services.agent, services.channel.name
+        self._services, self._bot = services, services.channel.name
         self.items, self.question, self.controls = list(items), items[0].message, Controls()
         self.ledger, self._resumed = draft or new_ledger(self.question.place), draft is not None
         self._attempt = max(item.attempts for item in items) + 1
-        self._presenter = Presenter(services.channel.settings, self._agent.redact)
+        self._presenter = Presenter(services.channel.settings, services.agent.redact)
         self._delivery: Delivery | None = None
         self._began_at: float | None = None
         self.over = False
@@ -96,7 +96,7 @@ class Turn:
         return ending
 
     async def _work(self) -> Ending:
-        services, agent, store = self._services, self._agent, self._services.store.conversations
+        services, agent, store = self._services, self._services.agent, self._services.store.conversations
         snapshot = await store.load(self._bot, self.question.place, agent.plan.name, self.ledger.id)
         history = History(store, snapshot, agent.plan.name, self.ledger.id)
         if self._attempt > MOST_ATTEMPTS:
