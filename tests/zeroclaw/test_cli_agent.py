@@ -43,30 +43,25 @@ async def model(tmp_path):
         yield sim
 
 
-async def test_one_message_then_piped_lines_share_a_history(tmp_path, model):
+async def test_runs_share_a_history_but_one_that_was_killed_is_not_resumed(tmp_path, model):
+    model.will(Answer("Never to be finished", gate=asyncio.Event()))
+    killed = await spawn(tmp_path, "agent", "-m", "zero")
+    await killed.stdout.readuntil(b"Never")
+    killed.kill()
+    await killed.wait()
+
     model.will(Answer(MARKDOWN), WRITE, Answer("I may not."), Answer(status=400, error="no such thing"))
     first = await execute(tmp_path, "agent", "-m", b"caf\xe9 one")
     assert (first.exit_code, first.stdout, first.stderr) == (0, MARKDOWN + "\n", "")
 
     second = await execute(tmp_path, "agent", piped=b"\xef\xbb\xbftwo\r\n\r\nyes\r\nfour \xff")
     asked = [m["content"] for m in model.requests[-1].body["messages"] if m["role"] == "user"]
-    assert asked[:2] == ["caf? one", "two"] and asked[-1].endswith("four \ufffd")
+    assert asked[0].endswith("caf? one") and asked[1] == "two" and asked[-1].endswith("four \ufffd")
     assert "yes" in model.requests[-2].text  # it was a message, and approved nothing
     assert not (tmp_path / "work/note.txt").exists()
     assert "Denied" in second.stdout and "no such thing" in second.stdout and second.stdout.endswith("ok\n")
     assert second.stdout.count("Writing.") == 1
     assert second.exit_code == 1
-
-
-async def test_a_killed_chat_is_not_resumed_and_a_failed_turn_exits_with_1(tmp_path, model):
-    model.will(Answer("Never to be finished", gate=asyncio.Event()), Answer(status=401))
-    killed = await spawn(tmp_path, "agent", "-m", "first")
-    await killed.stdout.readuntil(b"Never")
-    killed.kill()
-    await killed.wait()
-    result = await execute(tmp_path, "agent", "-m", "second")
-    assert result.exit_code == 1 and len(model.requests) == 2
-    assert result.stdout.startswith("⚠️ The model's provider rejected the API key")
 
 
 async def test_the_reply_stops_when_nobody_reads_it(tmp_path, model, monkeypatch):

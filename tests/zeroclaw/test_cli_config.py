@@ -1,11 +1,9 @@
 import json
-import subprocess
-import sys
 
 import pytest
 from click.testing import CliRunner
 
-from zeroclaw.cli.config import config
+from zeroclaw.cli import main
 
 TEXT = """\
 default_provider = "openai"
@@ -27,7 +25,8 @@ backend = "sqlite"
 @pytest.fixture
 def run(tmp_path):
     (tmp_path / "config.toml").write_text(TEXT)
-    return lambda *arguments, **more: CliRunner().invoke(config, arguments, obj=tmp_path, **more)
+    command = ("--config-dir", str(tmp_path), "config")
+    return lambda *arguments, **more: CliRunner().invoke(main, [*command, *arguments], **more)
 
 
 def test_check_passes_offline_with_its_warnings(run):
@@ -37,7 +36,15 @@ def test_check_passes_offline_with_its_warnings(run):
     assert result.stderr == "Warning: Not supported, so ignored: memory.\n"
 
 
-@pytest.mark.parametrize(("text", "complaint"), [("[gateway]\nprot = 1", "line 2"), ("", "No model")])
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ("[gateway]\nprot = 1", "line 2"),
+        ("", "No model"),
+        ("[providers.models.anthropic.main]", "there is no API key"),
+        ('[providers.models.ollama.main]\nmodel = "m"\n[agents.a]\nhooks = ["gone.py"]', "gone.py"),
+    ],
+)
 def test_check_fails(run, tmp_path, text, complaint):
     (tmp_path / "config.toml").write_text(text)
     result = run("check")
@@ -92,11 +99,8 @@ def test_migrate(run):
     assert "already" in run("migrate").stdout
 
 
-def test_checking_imports_nothing_heavy(run, tmp_path):
-    code = (
-        "import pathlib, sys; from zeroclaw.cli.config import config;"
-        "config(['check'], obj=pathlib.Path(sys.argv[1]), standalone_mode=False); print(*sys.modules)"
-    )
-    done = subprocess.run([sys.executable, "-c", code, tmp_path], capture_output=True, text=True, check=True)
-    heavy = {"aiogram", "aiohttp", "anthropic", "cryptography", "discord", "openai", "regex", "tomlkit"}
-    assert heavy.isdisjoint(done.stdout.split())
+def test_a_fallback_without_a_key_is_only_a_warning(run, tmp_path):
+    text = '[providers.models.ollama.a]\nmodel = "m"\nfallback = ["openai.b"]\n[providers.models.openai.b]'
+    (tmp_path / "config.toml").write_text(text)
+    result = run("check")
+    assert (result.exit_code, "no API key" in result.stderr) == (0, True)

@@ -42,6 +42,15 @@ async def test_a_rejected_token_is_named_and_not_shown(everywhere):
     assert "token" in failures(result)[f"{everywhere.platform.platform}.main"] and token not in result.output
 
 
+async def test_privacy_mode_is_a_warning_since_direct_messages_work(tmp_path):
+    async with staged(tmp_path, "telegram", "ollama") as stage:
+        stage.platform.privacy_mode = True
+        stage.save()
+        result = await invoke(tmp_path, "doctor")
+    assert not failures(result)
+    assert "warn  telegram.main privacy mode" in result.stdout and "/setprivacy" in result.stdout
+
+
 async def test_every_fault_is_reported_in_one_run(tmp_path):
     async with staged(tmp_path, "discord", "ollama") as stage:
         stage.platform.application["flags"] = 0

@@ -46,6 +46,7 @@ async def test_flags_write_a_config_that_the_doctor_passes(tmp_path, model, plat
         "channels": {platform: {"default": sim.table() | {"enabled": True}}},
     }
     assert (home / "config.toml").stat().st_mode & 0o777 == 0o600
+    assert f"`zeroclaw run --config-dir {home}`" in result.output
     assert ("!bind CODE" if platform == "slack" else "/bind CODE") in result.output
     assert ("oauth2/authorize?client_id=" in result.output) == (platform == "discord")
     assert not any(secret in result.output for secret in load_settings(home).secrets)

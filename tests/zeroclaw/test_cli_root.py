@@ -13,29 +13,37 @@ SDKS = {"aiogram", "discord", "slack_sdk", "slack_bolt", "openai", "anthropic", 
 SDKS |= {"xllamacpp", "huggingface_hub", "numpy"}
 
 
-def imported_by(*command_lines):
+def imported_after(*steps):
+    """The modules that one process holds after each step, which is a list of command lines."""
     script = f"""if True:
         import sys
         from zeroclaw.cli import main
-        for line in {command_lines!r}:
-            assert not main(line.split(), standalone_mode=False), line
-        print(*sys.modules, file=sys.stderr)"""
+        for step in {steps!r}:
+            for line in step:
+                assert not main(line.split(), standalone_mode=False), line
+            print("modules:", *sys.modules)"""
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
-    return set(result.stderr.split())
+    return [set(line.split()) for line in result.stdout.splitlines() if line.startswith("modules:")]
 
 
-def test_help_and_version_import_next_to_nothing():
-    assert not imported_by("--help", "--version") & {"pydantic", "asyncio", "zeroclaw_config", *SDKS}
-
-
-def test_commands_that_need_no_sdk_import_none(tmp_path, monkeypatch):
+def test_commands_import_only_what_they_need(tmp_path, monkeypatch):
     monkeypatch.setenv("ZEROCLAW_CONFIG_DIR", str(tmp_path))
     monkeypatch.setenv("OPENAI_API_KEY", "sk-never-used")
     write_config(tmp_path, channels={"telegram": {"main": {"bot_token": "1:abc"}}})
-    helps = [f"{name} --help" for name in main.list_commands(None)]
-    offline = ["config check", "config list", "channel bind-telegram 7", "channel list", "channel unbind 7"]
-    assert not imported_by(*helps, *offline) & SDKS
+    helped, checked, stored = imported_after(
+        ["--help", "--version"],
+        [*(f"{name} --help" for name in main.list_commands(None)), "config check", "config list"],
+        ["channel bind-telegram 7", "channel list", "channel unbind 7", "history list"],
+    )
+    assert not helped & {"pydantic", "asyncio", "zeroclaw_config"}
+    assert not checked & {"sqlalchemy", "prometheus_client", "cryptography", "regex", "tomlkit"}
+    assert not stored & SDKS
+
+
+def test_a_misspelt_command_gets_a_suggestion():
+    result = CliRunner().invoke(main, ["deamon"])
+    assert (result.exit_code, "Did you mean 'daemon'?" in result.stderr) == (2, True)
 
 
 def test_version():

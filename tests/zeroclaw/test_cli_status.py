@@ -1,7 +1,5 @@
 import asyncio
 import os
-import subprocess
-import sys
 
 from click.testing import CliRunner
 
@@ -55,11 +53,12 @@ async def test_another_folders_daemon_is_never_taken_for_this_ones(stage, tmp_pa
     assert not list((other / presence.FOLDER).iterdir())
 
 
-def test_loading_these_commands_loads_no_heavy_library():
-    script = (
-        "import sys, zeroclaw.cli.status, zeroclaw.cli.history, zeroclaw.cli.service; print(*sys.modules)"
-    )
+async def test_a_folder_where_no_note_can_be_left_is_not_taken_for_one_without_a_daemon(stage):
+    (stage.home / presence.FOLDER).touch()  # unlike a mode, this holds for root too
+    await stage.start()
+    await stage.ask("hello", "ok")
 
-    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    result = await status(stage.home)
 
-    assert not {"aiohttp", "sqlalchemy", "prometheus_client", "pydantic"} & set(loaded)
+    assert result.exit_code == 1
+    assert "Make that a writable folder" in result.stderr

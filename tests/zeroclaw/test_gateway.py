@@ -8,6 +8,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from tests.sims.model import Answer
 from tests.sims.platform import Fault
 from tests.sims.server import eventually
+from tests.sims.stage import staged
 from zeroclaw.daemon import presence
 from zeroclaw.store import Database
 
@@ -72,6 +73,20 @@ async def test_one_bot_that_is_not_receiving_makes_the_daemon_unhealthy(stage):
     assert "token" in health["bots"]["discord.other"]["problem"]
     assert token not in str(health)
     assert (await scrape(stage))["zeroclaw_receiving", "discord.other"] == 0
+
+
+async def test_a_token_that_is_revoked_while_the_bot_runs_makes_the_daemon_unhealthy(tmp_path):
+    async with staged(tmp_path, "telegram") as stage:
+        await stage.start()
+        assert (await get(f"{address(stage)}/health"))[0] == 200
+        stage.platform.token = "4242:another"
+        await stage.say("hello")  # which ends the poll that is open
+        await eventually(lambda: stage.daemon.fleet.runners["telegram.main"].problem, "the refusal")
+
+        code, health = await get(f"{address(stage)}/health")
+
+    assert code == 503
+    assert "@BotFather" in health["bots"]["telegram.main"]["problem"]
 
 
 async def test_a_failing_database_makes_the_daemon_unhealthy(stage, monkeypatch):

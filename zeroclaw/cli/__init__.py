@@ -87,6 +87,7 @@ class _Root(click.Group):
 @click.group(
     "zeroclaw",
     cls=_Root,
+    commands=[click.Command(name) for name in _COMMANDS],  # never run: click's "Did you mean" reads them
     params=[_directory_option()],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )

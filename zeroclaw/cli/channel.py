@@ -5,24 +5,24 @@ import os
 import re
 import uuid
 from collections.abc import Awaitable, Callable, Collection
-from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 import click
 
-from zeroclaw_config import Settings, load
+from zeroclaw_config import Settings
 from zeroclaw_config.plan import BotPlan, channel_entries, identity
 from zeroclaw_providers import VENDORS
 
 from .settings import load_settings
 
 if TYPE_CHECKING:
+    from ..store import Store
     from ..store.inbox import Inbox
 
 T = TypeVar("T")
 
-SEND_SECS, DATABASE_SECS = 120, 10
+SEND_SECS = 120
 _RECIPIENT = re.compile(r"(?P<chat>[-@]?\w{1,64})(?::(?P<thread>\d[\d.]{0,31}))?", re.ASCII)
 
 
@@ -35,7 +35,7 @@ def channel() -> None:
 @click.pass_obj
 def list_(directory: Path) -> None:
     """Show each bot, its agent and who is admitted. It does not connect to any platform."""
-    settings = load(directory, os.environ, VENDORS, offline=True)
+    settings = load_settings(directory, offline=True)
     if not (names := list(channel_entries(settings.config))):
         click.echo("No bot is configured. Add one with `zeroclaw quickstart`.")
         return
@@ -93,7 +93,7 @@ def bind_telegram(directory: Path, user: str, alias: str | None) -> None:
     """Admit USER, an id or a username, to a Telegram bot. It is written to config.toml."""
     from zeroclaw_config.edit import admit
 
-    bots = channel_entries(load(directory, os.environ, VENDORS, offline=True).config)
+    bots = channel_entries(load_settings(directory, offline=True).config)
     name = _one_bot(f"telegram.{alias}" if alias else "telegram", bots)
     is_new = admit(directory, name, user, os.environ, VENDORS)
     click.echo(f"{name} {'now' if is_new else 'already'} admits {user}.")
@@ -109,7 +109,7 @@ def unbind(directory: Path, user: str, channel_id: str | None) -> None:
     """Keep USER out, whether config.toml admits them or they got in with /bind."""
     from zeroclaw_config.edit import remove
 
-    settings = load(directory, os.environ, VENDORS, offline=True)
+    settings = load_settings(directory, offline=True)
     bots = channel_entries(settings.config)
     names = [_one_bot(channel_id, bots)] if channel_id else list(bots)
 
@@ -141,19 +141,11 @@ def _for_each_bot(
     settings: Settings, names: Collection[str], work: Callable[["Inbox", str], Awaitable[T]]
 ) -> dict[str, T]:
     """Works on the database's admissions. If there is no database yet, there are none."""
-    from ..store import Database, Store
+    from .database import with_store
 
-    async def each(inbox: "Inbox") -> dict[str, T]:
-        try:
-            async with asyncio.timeout(DATABASE_SECS):
-                return {name: await work(inbox, name) for name in names}
-        except TimeoutError:
-            raise click.ClickException("The database does not answer. Run `zeroclaw doctor`.") from None
+    async def each(store: "Store") -> dict[str, T]:
+        return {name: await work(store.inbox, name) for name in names}
 
-    # The database's address may be kept in 1Password.
-    url = settings.config.storage.url
-    with closing(Database.of(load_settings(settings.directory) if url else settings)) as database:
-        if database.is_sqlite and not Path(str(database.url.database)).exists():
-            return {}
-        database.open()
-        return asyncio.run(each(Store(database).inbox))
+    if settings.config.storage.url:  # it may be kept in 1Password
+        settings = load_settings(settings.directory)
+    return with_store(settings, each) or {}

@@ -11,13 +11,16 @@ import click
 from pydantic import SecretStr
 
 from zeroclaw.redact import MASK, Redactor
-from zeroclaw_config import ConfigError, Settings, load
+from zeroclaw_config import ConfigError, Settings
 from zeroclaw_config.draft import Key, dotted, lookup
 from zeroclaw_config.keys import modern, split
 from zeroclaw_config.plan import channel_entries, inherit, provider_entries
 from zeroclaw_config.shape import kind_at
 from zeroclaw_config.source import FILE_NAME, read
 from zeroclaw_providers import VENDORS
+from zeroclaw_providers.endpoint import resolve
+
+from .settings import load_settings
 
 
 @click.group()
@@ -28,11 +31,8 @@ def config() -> None:
 @config.command()
 @click.pass_obj
 def check(directory: Path) -> None:
-    """Check the config, offline. Exits with 1 if it has a mistake or lacks a model."""
-    try:
-        settings = _load(directory)
-    except ConfigError as error:
-        raise click.ClickException(str(error)) from None
+    """Check the config, offline. Exits with 1 if it has a mistake, or lacks a model or the model's key."""
+    settings = load_settings(directory, offline=True)
     for warning in settings.warnings:
         click.echo(f"Warning: {warning}", err=True)
     path = directory / FILE_NAME
@@ -40,6 +40,8 @@ def check(directory: Path) -> None:
         raise click.ClickException(
             f"No model is configured. Add a provider to {path}, or set a key such as ANTHROPIC_API_KEY."
         )
+    if obstacles := list(_obstacles(settings)):
+        raise click.ClickException("\n".join(obstacles))
     click.echo(
         f"{path} is valid." if path.exists() else f"There is no {path}, but the environment is enough."
     )
@@ -55,7 +57,7 @@ def check(directory: Path) -> None:
 @click.pass_obj
 def get(directory: Path, key: str) -> None:
     """Print the value that is in force for KEY, such as gateway.port. Secrets are masked."""
-    settings = _load(directory)
+    settings = load_settings(directory, offline=True)
     values = _values(settings, everything=True)
     path = split(key, values)
     if lookup(values, path) is None:
@@ -74,7 +76,7 @@ def get(directory: Path, key: str) -> None:
 @click.pass_obj
 def list_(directory: Path, everything: bool) -> None:
     """Print what the file and the environment set. Secrets are masked."""
-    _print(_values(_load(directory), everything=everything), ())
+    _print(_values(load_settings(directory, offline=True), everything=everything), ())
 
 
 @config.command("set", context_settings={"ignore_unknown_options": True})  # a value may start with a dash
@@ -94,7 +96,7 @@ def set_(directory: Path, key: str, value: str | None) -> None:
     set_key(directory, key, value, os.environ, VENDORS)
     click.echo(f"Set {key}.")
     try:
-        _load(directory)
+        load_settings(directory, offline=True)
     except ConfigError as error:
         click.echo(f"Still to do: {error}", err=True)
 
@@ -120,8 +122,19 @@ def migrate(directory: Path) -> None:
     )
 
 
-def _load(directory: Path) -> Settings:
-    return load(directory, os.environ, VENDORS, offline=True)
+def _obstacles(settings: Settings) -> Iterator[str]:
+    """What loads, so that the other commands work, but keeps an agent from starting."""
+    used = {name for agent in settings.agents.values() for name in agent.providers}
+    for name, entry in provider_entries(settings.config).items():
+        if name in used:
+            try:
+                resolve(name.partition(".")[0], entry)
+            except ValueError as error:
+                yield f"providers.models.{name}: {error}."
+    for agent in settings.agents.values():
+        for hook in agent.hooks:
+            if not os.access(hook, os.R_OK):
+                yield f"agents.{agent.name}.hooks names {hook}, which cannot be read. Correct the path."
 
 
 def _values(settings: Settings, *, everything: bool) -> dict[str, Any]:

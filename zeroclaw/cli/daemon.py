@@ -28,9 +28,10 @@ def daemon(directory: Path) -> None:
 
     settings = load_settings(directory)
     if not settings.bots:
+        for warning in settings.warnings:
+            click.echo(f"Warning: {warning}", err=True)
         raise ConfigError(
-            "\n".join(settings.warnings)
-            + "\nNo bot is configured. Set TELEGRAM_BOT_TOKEN, DISCORD_BOT_TOKEN, or SLACK_BOT_TOKEN with "
+            "No bot is configured. Set TELEGRAM_BOT_TOKEN, DISCORD_BOT_TOKEN, or SLACK_BOT_TOKEN with "
             "SLACK_APP_TOKEN, or run `zeroclaw quickstart`. To chat in the terminal, run `zeroclaw agent`."
         )
     with_model = ensure_model(settings)

@@ -12,8 +12,6 @@ if TYPE_CHECKING:
     from ..store import Store
     from ..store.conversations import Listing
 
-PATIENCE_SECS = 10
-
 
 @click.group()
 def history() -> None:
@@ -24,16 +22,12 @@ def history() -> None:
 @click.pass_obj
 def list_(directory: Path) -> None:
     """Show every conversation, oldest first."""
-
-    async def show(_: "Store", found: list["Listing"]) -> None:
-        rows = [("ID", "BOT", "CHAT", "MESSAGES", "LAST USED")]
-        for one in found:
-            chat = "/".join(filter(None, (one.place.chat, one.place.thread)))
-            rows.append((str(one.id), one.bot, chat, str(one.messages), _when(one)))
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        click.echo("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows))
-
-    _work_on(directory, (), show)
+    rows = [("ID", "BOT", "CHAT", "MESSAGES", "LAST USED")]
+    for one in _work_on(directory):
+        chat = "/".join(filter(None, (one.place.chat, one.place.thread)))
+        rows.append((str(one.id), one.bot, chat, str(one.messages), _when(one)))
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    click.echo("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows))
 
 
 @history.command()
@@ -74,35 +68,25 @@ def _when(conversation: "Listing") -> str:
 
 
 def _work_on(
-    directory: Path, ids: tuple[int, ...], work: Callable[["Store", list["Listing"]], Awaitable[None]]
-) -> None:
-    """Give `work` the conversations with these ids, or all of them."""
-    import asyncio
-
-    from ..store import Database, Store
+    directory: Path,
+    ids: tuple[int, ...] = (),
+    work: Callable[["Store", list["Listing"]], Awaitable[None]] | None = None,
+) -> list["Listing"]:
+    """The conversations with these ids, or all of them, once `work` has had them."""
+    from .database import with_store
     from .settings import load_settings
 
-    store = Store(database := Database.of(load_settings(directory)))
-
-    async def do() -> None:
-        found = await store.conversations.listing() if exists else []
+    def chosen(found: list["Listing"]) -> list["Listing"]:
         if unknown := set(ids) - {one.id for one in found}:
             raise click.ClickException(
                 f"There is no conversation {min(unknown)}. See `zeroclaw history list`."
             )
-        await work(store, [one for one in found if not ids or one.id in ids])
+        return [one for one in found if not ids or one.id in ids]
 
-    async def do_unless_failing() -> None:
-        """The store waits for a lost database for ever. A command does not."""
-        doing = asyncio.create_task(do())
-        while not (await asyncio.wait([doing], timeout=PATIENCE_SECS))[0]:
-            if database.failing:
-                raise click.ClickException("The database is failing. Try again when it is back.")
-        doing.result()
+    async def do(store: "Store") -> list["Listing"]:
+        found = chosen(await store.conversations.listing())
+        if work:
+            await work(store, found)
+        return found
 
-    try:
-        if exists := not database.is_sqlite or Path(str(database.url.database)).exists():
-            database.open()
-        asyncio.run(do_unless_failing())
-    finally:
-        database.close()
+    return with_store(load_settings(directory), do) or chosen([])

@@ -1,11 +1,13 @@
 """`zeroclaw quickstart`."""
 
 import os
+import shlex
 from contextlib import suppress
 from pathlib import Path
 
 import click
 
+from zeroclaw_config import find_directory
 from zeroclaw_config.plan import PLATFORMS
 from zeroclaw_config.source import FILE_NAME, read
 from zeroclaw_providers import VENDORS
@@ -52,7 +54,9 @@ def quickstart(directory: Path, /, users: tuple[str, ...], force: bool, **flags:
     click.echo(f"\nWrote {path}." + (f" The old one is {backup}." if backup else ""))
     if interview.variables:
         click.echo(f"It relies on {' and '.join(interview.variables)}, so keep that set where zeroclaw runs.")
-    click.echo("Now start it with `zeroclaw run`.")
+    is_usual = directory == find_directory(None, os.environ)
+    where = "" if is_usual else f" --config-dir {shlex.quote(str(directory))}"
+    click.echo(f"Now start it with `zeroclaw run{where}`.")
     if "channels" in data and not users:
         command = "!bind" if "slack" in data["channels"] else "/bind"
         click.echo(

@@ -12,8 +12,8 @@ from zeroclaw_providers import VENDORS
 from ..local.model import lacks_model
 
 
-def load_settings(directory: Path) -> Settings:
-    return load(directory, os.environ, VENDORS)
+def load_settings(directory: Path, *, offline: bool = False) -> Settings:
+    return load(directory, os.environ, VENDORS, offline=offline)
 
 
 def ensure_model(settings: Settings) -> Callable[[Settings], Settings]:

@@ -23,6 +23,11 @@ def status(directory: Path) -> None:
         daemons = presence.running(directory)
     except OSError as error:
         raise click.ClickException(f"{error}. Run this as the daemon's user.") from None
+    if not daemons and not presence.can_be_left(directory):
+        raise click.ClickException(
+            f"No daemon was found, but one that cannot write to {directory / presence.FOLDER} never is. "
+            "Make that a writable folder, or ask the daemon's /health."
+        )
     if not daemons:
         raise click.ClickException(f"No daemon is running for {directory}. Start one with `zeroclaw daemon`.")
     healthy = [_show(id, url) for id, url in daemons.items()]

@@ -4,7 +4,9 @@ Each daemon keeps a note there with its gateway's address, and holds a lock on i
 the lock however the daemon dies, so a note without one is stale.
 """
 
+import contextlib
 import fcntl
+import os
 import uuid
 from pathlib import Path
 
@@ -27,7 +29,8 @@ class Presence:
         unfinished.rename(self._path)
 
     def close(self) -> None:
-        self._path.unlink(missing_ok=True)
+        with contextlib.suppress(OSError):  # without its lock it is stale anyway
+            self._path.unlink()
         self._held.close()
 
 
@@ -35,6 +38,12 @@ def running(directory: Path) -> dict[str, str]:
     """The gateway's address of each live daemon, by the daemon's id."""
     notes = sorted((directory / FOLDER).glob("*.url"))
     return {note.stem: url for note in notes if (url := _read_if_held(note))}
+
+
+def can_be_left(directory: Path) -> bool:
+    """Whether a daemon of this user could leave its note."""
+    nearest = next(filter(os.path.exists, (directory / FOLDER, directory)), None)
+    return nearest is None or os.access(nearest, os.W_OK | os.X_OK)
 
 
 def _read_if_held(note: Path) -> str | None:

@@ -35,6 +35,9 @@ class Result:
 
 Check = AsyncIterator[Result]
 
+_ADVICE = {"privacy mode"}
+"""Every new Telegram bot has it on. It matters only in a group, and not if the bot is an admin there."""
+
 
 async def examine(settings: Settings, seconds: float) -> AsyncIterator[Result]:
     """Runs all checks at once, each for at most `seconds`, and gives their results in a fixed order."""
@@ -94,7 +97,11 @@ async def _bot(bot: BotPlan, seconds: float) -> Check:
     async with logged_in(bot.name, bot.settings, seconds) as channel:
         yield Result("ok", f"{bot.name} token")
         for finding in await channel.diagnose():
-            yield Result("fail" if finding.fix else "ok", f"{bot.name} {finding.subject}", finding.fix or "")
+            subject = f"{bot.name} {finding.subject}"
+            if finding.fix:
+                yield Result("warn" if finding.subject in _ADVICE else "fail", subject, finding.fix)
+            else:
+                yield Result("ok", subject)
 
 
 async def _agent(settings: Settings, agent: AgentPlan, seconds: float) -> Check:
