@@ -132,7 +132,7 @@ def _warn_of_idleness(
     for name, bot in bots.items():
         if not bot.admitted:
             fix = "Put your user id in its allowed_users, or in ZEROCLAW_ALLOWED_USERS"
-            draft.warn(bot_key(name), f"admits nobody yet. {fix}")
+            draft.warn(bot_key(name), f"admits nobody, except through /bind. {fix}")
     for name, profile in config.risk_profiles.items():
         if profile.always_ask and profile.level != "supervised":
             fix = 'Use level = "supervised", with auto_approve = ["*"] for the rest'

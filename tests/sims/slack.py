@@ -49,6 +49,7 @@ class SlackSim(PlatformSim):
 
     def __init__(self, latency=0.0, speed=1.0):
         super().__init__(latency, speed)
+        self.token = BOT_TOKEN
         self.scopes = set(manifest("bot")["oauth_config"]["scopes"]["bot"])
         self.errors = {}  # a method's name, and the error that it always gives
         self.page_size = 200
@@ -208,7 +209,7 @@ class SlackSim(PlatformSim):
         return web.json_response({"ok": True} | answer, headers={"x-oauth-scopes": ",".join(self.scopes)})
 
     def _authorize(self, method, token):
-        if token not in (BOT_TOKEN, APP_TOKEN):
+        if token not in (self.token, APP_TOKEN):
             raise Refusal("invalid_auth")
         if (token == APP_TOKEN) != (method == "apps.connections.open"):
             raise Refusal("not_allowed_token_type")

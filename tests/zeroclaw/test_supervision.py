@@ -11,7 +11,7 @@ from tests.sims import slack
 from tests.sims.model import Answer
 from tests.sims.platform import ALICE
 from tests.sims.server import eventually
-from tests.sims.stage import simulator
+from tests.sims.stage import simulator, staged
 from zeroclaw.cli.settings import load_settings
 from zeroclaw.daemon.daemon import Daemon
 from zeroclaw.daemon.spread import moves
@@ -169,3 +169,16 @@ def test_bots_settle_on_daemons_that_can_run_them_with_none_needlessly_loaded(wi
     assert not homes and owner.keys() == willing.keys()
     assert all(owner[bot] in able for bot, able in willing.items())
     assert all(load[owner[bot]] - load[other] <= 1 for bot, able in willing.items() for other in able)
+
+
+async def test_a_token_that_is_revoked_under_an_open_socket_stops_the_bot(tmp_path):
+    async with staged(tmp_path, "slack") as stage:
+        await stage.start()
+        stage.platform.token = "xoxb-another"
+        await stage.say("hello")
+        await eventually(lambda: runner_of(stage).state == "stopped")
+        assert "token" in runner_of(stage).problem
+
+        stage.channel["bot_token"] = stage.platform.token
+        await stage.reload()
+        await stage.sees("ok")

@@ -25,6 +25,8 @@ class Outbox:
     def __init__(self, channel: Channel[Any], inbox: Inbox, tasks: Tasks) -> None:
         self.channel = channel
         self.inbox, self.tasks = inbox, tasks
+        self.on_rejected: Callable[[Fatal], object] = lambda _: None
+        """Told when a failed write turns out to mean that the token is no longer accepted."""
         self._held: list[tuple[Ledger, Reply]] = []
 
     def switch_to(self, channel: Channel[Any]) -> None:
@@ -110,8 +112,10 @@ class Delivery:
         """The writer gave up. A login tells whether the cause is this chat, the token or an outage."""
         try:
             await self._channel.login()
-        except Fatal:
+        except Fatal as error:
             self._token_rejected = True
+            if self._channel is self._outbox.channel:
+                self._outbox.on_rejected(error)
         except Unavailable:
             await asyncio.sleep(OUTAGE_PAUSE_SECS)
             return True

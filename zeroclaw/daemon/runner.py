@@ -87,8 +87,17 @@ class Runner:
                 await self._persist(lambda: channel.listen(bot))
                 await asyncio.sleep(self._agent.settings.config.reliability.channel_initial_backoff_secs)
         except Fatal as error:
-            self.problem = self._agent.redact(str(error))
-            log.error("%s has stopped: %s", channel.name, error)
+            self._give_up(error)
+
+    def _give_up(self, error: Fatal) -> None:
+        self.problem = self._agent.redact(str(error))
+        log.error("%s has stopped: %s", self.plan.name, error)
+
+    def _rejected(self, error: Fatal) -> None:
+        """A socket can outlive the token, and would go on taking questions that cannot be answered."""
+        bot = self.bot
+        if bot and bot.services.channel is self.channel and self.connection.cancel():
+            self._give_up(error)
 
     async def _attach(self, channel: Channel[Any], account: str) -> Bot:
         bot = self.bot
@@ -101,6 +110,7 @@ class Runner:
             await bot.tasks.aclose()
         self._tasks.spawn(self._retire(self._channels - {channel}, frozenset()))
         self._account, self.bot = None, Bot(self.plan, channel, self._agent, self._store, self._slots)
+        self.bot.services.outbox.on_rejected = self._rejected
         if not self._agent.settings.config.channels.session_persistence:
             await self._store.conversations.prune(time.time(), channel.name)
         await self.bot.recover(account)
