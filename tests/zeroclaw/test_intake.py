@@ -10,8 +10,11 @@ from tests.sims.model import Answer
 from tests.sims.platform import BOB
 from tests.sims.server import Server
 from tests.sims.stage import staged
-from zeroclaw.chat.intake import MOST_BYTES
+from zeroclaw.chat.intake import MOST_BYTES, Intake
 from zeroclaw.chat.media import MOST_CHARS, Unusable, read_document
+from zeroclaw.tasks import Brake
+from zeroclaw_channels import Attachment, Inbound, Place, Sender
+from zeroclaw_config.schema.providers import TranscriptionConfig
 
 PNG = b"\x89PNG\r\n\x1a\n" + bytes(40)
 PHOTO = ("cat.png", "image/png", PNG)
@@ -181,3 +184,10 @@ async def test_a_thread_that_the_bot_is_called_into_is_context_until_new(tmp_pat
         await stage.ask("!new", "new conversation", group, thread=thread)
         await stage.ask("hello", "Two", group, thread=thread)
         assert ["the build is red" in seen.text for seen in stage.model.requests] == [True, False]
+
+
+async def test_a_recording_past_the_limit_is_refused_before_it_is_downloaded():
+    intake = Intake(None, False, TranscriptionConfig(enabled=True, max_duration_secs=30), Brake())
+    voice = Attachment("voice", "note.ogg", "source", duration_secs=31)
+    assert await intake.read([Inbound("1", Place("1"), Sender("1"), "", attachments=(voice,))]) is None
+    assert intake.notes == ["note.ogg was left out: it is longer than 30 seconds."]
