@@ -16,7 +16,7 @@ from .budget import Budget
 from .inbound import Attachment, Inbound, Listener, Place, Quote
 from .limits import Op, Rule
 from .markdown.dialect import Dialect, Page
-from .upkeep import Chores
+from .upkeep import Tasks
 
 SettingsT = TypeVar("SettingsT", bound=ChannelConfig)
 
@@ -71,7 +71,7 @@ class Channel(ABC, Generic[SettingsT]):
     def __init__(self, name: str, settings: SettingsT) -> None:
         self.name = name
         self.budget = Budget()
-        self.chores = Chores()
+        self.chores = Tasks()
         """Background work, which `aclose` ends."""
         self.receiving = False
         """Whether `listen` has a live connection."""
@@ -122,7 +122,7 @@ class Channel(ABC, Generic[SettingsT]):
 
     async def aclose(self) -> None:
         """End background work and release connections."""
-        await self.chores.cancel()
+        await self.chores.aclose()
 
     # Writing
 

@@ -1,4 +1,4 @@
-"""Two small containers that keep what an adapter holds in check."""
+"""Two small containers that keep what a long-lived object holds in check."""
 
 import asyncio
 import logging
@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 log = logging.getLogger(__name__)
 
 K = TypeVar("K")
+T = TypeVar("T")
 V = TypeVar("V")
 
 
@@ -26,14 +27,15 @@ class Recent(OrderedDict[K, V]):
             self.popitem(last=False)
 
 
-class Chores:
-    """Background tasks that end with their owner. One that fails is logged, and harms no other."""
+class Tasks:
+    """Like a task group, except that one task's failure is logged and leaves the others running."""
 
     def __init__(self) -> None:
-        self._running: set[asyncio.Task[None]] = set()
+        self._running: set[asyncio.Task[Any]] = set()
+        self._cancelled: set[asyncio.Task[Any]] = set()
 
-    def start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
-        task = asyncio.create_task(work)
+    def spawn(self, coroutine: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        task = asyncio.create_task(coroutine)
         self._running.add(task)
         task.add_done_callback(self._ended)
         return task
@@ -41,12 +43,27 @@ class Chores:
     def __len__(self) -> int:
         return len(self._running)
 
-    async def cancel(self) -> None:
-        for task in self._running:
-            task.cancel()
-        await asyncio.gather(*self._running, return_exceptions=True)
+    def current(self) -> frozenset[asyncio.Task[Any]]:
+        return frozenset(self._running)
 
-    def _ended(self, task: asyncio.Task[None]) -> None:
+    async def join(self) -> None:
+        """Wait until none is left, counting those spawned meanwhile."""
+        while self._running:
+            await asyncio.wait(self._running)
+
+    def cancel(self) -> None:
+        """Each task is cancelled once: a second time would cut its clean-up short."""
+        for task in self._running - self._cancelled:
+            self._cancelled.add(task)
+            task.cancel()
+
+    async def aclose(self) -> None:
+        while self._running:
+            self.cancel()
+            await asyncio.wait(self._running)
+
+    def _ended(self, task: asyncio.Task[Any]) -> None:
         self._running.discard(task)
+        self._cancelled.discard(task)
         if not task.cancelled() and (error := task.exception()):
-            log.error("a channel's background task failed", exc_info=error)
+            log.error("A background task failed", exc_info=error)

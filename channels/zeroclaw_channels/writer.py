@@ -113,7 +113,7 @@ class Writer:
         channel, screen = self._channel, self._screen
         for slot in screen.slots:
             if slot.overdue:
-                channel.chores.start(stragglers.mend(channel, screen.place, slot, self._nonce(slot)))
+                channel.chores.spawn(stragglers.mend(channel, screen.place, slot, self._nonce(slot)))
 
     def _plan(self) -> Step | None:
         self._changed.clear()

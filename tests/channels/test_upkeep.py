@@ -1,6 +1,6 @@
 import asyncio
 
-from zeroclaw_channels.upkeep import Chores, Recent
+from zeroclaw_channels.upkeep import Recent, Tasks
 
 
 def test_what_was_written_longest_ago_is_forgotten():
@@ -14,10 +14,10 @@ async def test_a_chore_that_fails_is_logged_and_the_rest_end_with_their_owner(ca
     async def fail():
         raise KeyError("odd")
 
-    chores = Chores()
-    endless = chores.start(asyncio.Event().wait())
-    await asyncio.wait([chores.start(fail())])
+    chores = Tasks()
+    endless = chores.spawn(asyncio.Event().wait())
+    await asyncio.wait([chores.spawn(fail())])
     assert (len(chores), endless.done()) == (1, False)
     assert "odd" in caplog.text
-    await chores.cancel()
+    await chores.aclose()
     assert (len(chores), endless.cancelled()) == (0, True)

@@ -3,7 +3,7 @@ import re
 from tests.sims.model import Answer
 from tests.sims.platform import ALICE, BOB, MALLORY
 from tests.sims.server import eventually
-from zeroclaw.chat.gate import MOST_KEYS, Gate, Pairing, Recent
+from zeroclaw.chat.gate import MOST_KEYS, Gate, Pairing, Tally
 from zeroclaw_channels import Sender
 from zeroclaw_config.plan import BotPlan
 
@@ -21,7 +21,7 @@ def test_users_are_known_by_id_or_username_and_never_by_display_name():
 
 
 def test_recent_counts_within_its_window_for_a_bounded_number_of_keys():
-    recent = Recent(60)
+    recent = Tally(60)
     assert [recent.allow("a", 2, now) for now in (0, 1, 59, 60)] == [True, True, False, True]
     for key in range(MOST_KEYS):
         recent.allow(key, 1, 60)

@@ -7,12 +7,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from zeroclaw_channels import Channel, Inbound, Place, Press, Stop
+from zeroclaw_channels.upkeep import Tasks
 from zeroclaw_config.plan import BotPlan
 
 from ..agent.agent import Agent
 from ..store import Store
 from ..store.inbox import Item
-from ..tasks import Tasks
 from .approvals import Approvals
 from .commands import COMMANDS, parse
 from .conversation import Conversation

@@ -9,7 +9,7 @@ from zeroclaw_channels import Inbound, Place
 
 from ..store.inbox import Item
 from .commands import Command, parse, spelled
-from .gate import Pairing, Recent
+from .gate import Pairing, Tally
 from .services import Services
 
 log = logging.getLogger(__name__)
@@ -21,7 +21,7 @@ class Door:
         self._services, self._gate, self._inbox = services, services.gate, services.store.inbox
         self._bot, self._busy = services.channel.name, busy
         self._pairing: Pairing | None = None
-        self._last_minute = Recent(60)
+        self._last_minute = Tally(60)
         self.binding = asyncio.Lock()
         """Held while a code is tried, so that it admits one user only."""
 

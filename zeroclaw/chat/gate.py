@@ -1,10 +1,11 @@
 """Who is let in, and how often. Pure: whatever depends on the time takes it as an argument."""
 
 import secrets
-from collections import OrderedDict, deque
+from collections import deque
 from collections.abc import Hashable
 
 from zeroclaw_channels import Sender
+from zeroclaw_channels.upkeep import Recent
 from zeroclaw_config.plan import BotPlan
 
 MOST_KEYS = 10_000
@@ -36,12 +37,12 @@ def _names(sender: Sender) -> set[str]:
     return {name.lower() for name in (sender.id, sender.username) if name}
 
 
-class Recent:
+class Tally:
     """Counts what happened within a window, for each of the most recently seen keys."""
 
     def __init__(self, window_secs: float) -> None:
         self._window = window_secs
-        self._times: OrderedDict[Hashable, deque[float]] = OrderedDict()
+        self._times = Recent[Hashable, deque[float]](MOST_KEYS)
 
     def count(self, key: Hashable, now: float) -> int:
         times = self._times.get(key, deque())
@@ -53,10 +54,8 @@ class Recent:
         """Note one more, unless there have been `most` already."""
         if self.count(key, now) >= most:
             return False
-        self._times.setdefault(key, deque()).append(now)
-        self._times.move_to_end(key)
-        if len(self._times) > MOST_KEYS:
-            self._times.popitem(last=False)
+        times = self._times[key] = self._times.get(key, deque())
+        times.append(now)
         return True
 
 

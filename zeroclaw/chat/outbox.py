@@ -7,10 +7,10 @@ from typing import Any
 
 from zeroclaw_channels import Channel, ChannelError, Ledger, Notice, Place, Reply, Writer
 from zeroclaw_channels.outcomes import Fatal, Unavailable
+from zeroclaw_channels.upkeep import Tasks
 
 from .. import metrics
 from ..store.inbox import Inbox, Item
-from ..tasks import Tasks
 
 MOST_HELD = 10_000
 """Any more are delivered at the next start."""

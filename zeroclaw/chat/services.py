@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from zeroclaw_channels import Channel
+from zeroclaw_channels.upkeep import Tasks
 
 from ..agent.agent import Agent
 from ..store import Store
-from ..tasks import Tasks
 from .approvals import Approvals
 from .gate import Gate
 from .outbox import Outbox

@@ -8,13 +8,14 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from zeroclaw_channels.upkeep import Tasks
 from zeroclaw_config import ConfigError, Settings
 
 from .. import logs
 from ..locks import exclusive
 from ..redact import Redactor
 from ..store import Database, Store, StoreError
-from ..tasks import Tasks, first_of
+from ..tasks import first_of
 from . import reload
 from .cluster import Cluster
 from .fleet import Fleet

@@ -4,13 +4,13 @@ import asyncio
 from typing import Any
 
 from zeroclaw_channels import adapter_for
+from zeroclaw_channels.upkeep import Tasks
 from zeroclaw_config import Settings
 
 from ..agent.agent import Agent
 from ..chat.services import Slots
 from ..redact import Redactor
 from ..store import Store
-from ..tasks import Tasks
 from .runner import Runner
 
 

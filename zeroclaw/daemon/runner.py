@@ -9,13 +9,13 @@ from typing import Any, TypeVar
 
 from zeroclaw_channels import Channel, ChannelError, create_channel
 from zeroclaw_channels.outcomes import Fatal, Wait
+from zeroclaw_channels.upkeep import Tasks
 from zeroclaw_config.plan import BotPlan
 
 from ..agent.agent import Agent
 from ..chat.bot import Bot
 from ..chat.services import Slots
 from ..store import Store
-from ..tasks import Tasks
 
 log = logging.getLogger(__name__)
 

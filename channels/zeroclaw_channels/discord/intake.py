@@ -15,7 +15,7 @@ from itertools import islice
 from ..inbound import Inbound, Listener, Place
 from ..limits import Rank
 from ..outcomes import ChannelError, Unavailable, Wait
-from ..upkeep import Chores
+from ..upkeep import Tasks
 from . import history
 from .rest import Json, Rest
 
@@ -51,7 +51,7 @@ class Intake:
 
     def __init__(self, name: str, rest: Rest, read: Reader) -> None:
         self._name, self._rest, self._read = name, rest, read
-        self._chores = Chores()
+        self._chores = Tasks()
         self._lanes: dict[str, _Lane] = {}
         self._behind: dict[str, _Gap] = {}  # by chat
         self._cursors_read: asyncio.Task[None] | None = None
@@ -81,13 +81,13 @@ class Intake:
             self._cursors_read = self.spawn(self._read_cursors(history.snowflake_at(time.time() - seconds)))
 
     def spawn(self, work: Coroutine[None, None, None]) -> asyncio.Task[None]:
-        task = self._chores.start(work)
+        task = self._chores.spawn(work)
         task.add_done_callback(lambda _: self._progress.set())
         return task
 
     async def abandon(self) -> None:
         """Drop all work. What was not stored has moved no cursor, so the next catch-up finds it."""
-        await self._chores.cancel()
+        await self._chores.aclose()
         self._lanes.clear()
         self._behind.clear()
         self._waiting = 0

@@ -14,7 +14,7 @@ from itertools import islice
 from ..inbound import Place
 from ..limits import Rank
 from ..outcomes import ChannelError, Unavailable, Wait
-from ..upkeep import Chores
+from ..upkeep import Tasks
 from .history import History, in_order
 from .inbound import Message
 
@@ -43,7 +43,7 @@ class CatchUp:
         self._name, self._history = name, history
         self._owed: dict[Place, str] = {}  # outlives a connection, as live messages may move the cursors
         self._reading: dict[Place, asyncio.Task[None]] = {}
-        self._chores = Chores()
+        self._chores = Tasks()
         self._deliver: Deliver
 
     async def begin(self, cursors: Mapping[Place, str], most_secs: float, deliver: Deliver) -> None:
@@ -51,10 +51,10 @@ class CatchUp:
         await self.end()
         points = starting_points(cursors, time.time() - most_secs) | self._owed if most_secs else {}
         self._owed, self._deliver = dict(islice(points.items(), MOST_PLACES)), deliver
-        self._chores.start(self._sweep())
+        self._chores.spawn(self._sweep())
 
     async def end(self) -> None:
-        await self._chores.cancel()
+        await self._chores.aclose()
         self._reading.clear()
 
     async def settle(self, place: Place) -> None:
@@ -67,7 +67,7 @@ class CatchUp:
         """Returns whether nothing is owed there any more."""
         if place in self._owed:
             if place not in self._reading:
-                self._reading[place] = self._chores.start(self._read(place))
+                self._reading[place] = self._chores.spawn(self._read(place))
             await asyncio.wait([self._reading[place]])
         return place not in self._owed
 

@@ -16,7 +16,7 @@ from zeroclaw_config.schema.channels import SlackConfig
 
 from ..inbound import Listener, Press, Sender, Stop
 from ..outcomes import ChannelError
-from ..upkeep import Chores, Recent
+from ..upkeep import Recent, Tasks
 from .api import Api, Json, sdk_log
 from .catchup import CatchUp
 from .content import BUTTON_PREFIX
@@ -38,7 +38,7 @@ class Events:
         listener: Listener,
         names: Names,
         catch_up: CatchUp,
-        chores: Chores,
+        chores: Tasks,
     ) -> None:
         self._api, self._settings, self._listener = api, settings, listener
         self._names, self._catch_up, self._chores = names, catch_up, chores
@@ -114,7 +114,7 @@ class Events:
         user = body["user"]
         sender = Sender(user["id"], user.get("name") or user.get("username") or "")
         if refusal := self._listener.press(Press(sender, action.get("value", ""))):
-            self._chores.start(self._whisper(body, refusal))
+            self._chores.spawn(self._whisper(body, refusal))
 
     async def _on_anything_else(self) -> None:
         """Acknowledged, so that Slack does not send it again."""

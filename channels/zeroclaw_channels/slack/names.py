@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from zeroclaw_config.schema.channels import RateLimit
 
 from ..outcomes import ChannelError, Wait
-from ..upkeep import Chores, Recent
+from ..upkeep import Recent, Tasks
 from .api import Api
 from .limits import Pace
 
@@ -20,7 +20,7 @@ _RATE = RateLimit(calls=100, seconds=60, burst=20)
 
 
 class Names:
-    def __init__(self, api: Api, chores: Chores) -> None:
+    def __init__(self, api: Api, chores: Tasks) -> None:
         self._api, self._chores = api, chores
         self._pace = Pace(lambda: _RATE)
         self._now = asyncio.get_running_loop().time
@@ -33,7 +33,7 @@ class Names:
         for user in wanted:
             stale = user not in self._known or self._known[user][1] < self._now()
             if stale and user not in self._asking and self._pace.try_take():
-                self._asking[user] = self._chores.start(self._ask(user))
+                self._asking[user] = self._chores.spawn(self._ask(user))
         if new := [self._asking[user] for user in wanted if user in self._asking and user not in self._known]:
             await asyncio.wait(new, timeout=PATIENCE_SECS)
         for user in wanted:

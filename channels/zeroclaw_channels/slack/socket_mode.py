@@ -15,7 +15,7 @@ from aiohttp import ClientWebSocketResponse, ClientWSTimeout, WSMsgType
 
 from ..http import NETWORK_ERRORS, network_failure
 from ..outcomes import Fatal, Unavailable
-from ..upkeep import Chores
+from ..upkeep import Tasks
 from .api import Api, Json
 
 log = logging.getLogger(__name__)
@@ -33,7 +33,7 @@ class SocketMode:
     def __init__(self, name: str, api: Api, handle: Callable[[Json], Awaitable[bool]]) -> None:
         """`handle` starts on payloads in their order, and says whether each may be acknowledged."""
         self._name, self._api, self._handle = name, api, handle
-        self._chores = Chores()
+        self._chores = Tasks()
         self._room = asyncio.Semaphore(MOST_PENDING)
         self._sockets: set[ClientWebSocketResponse] = set()
 
@@ -46,11 +46,11 @@ class SocketMode:
                 if previous is None or previous.closed:
                     await after_gap()
                 await self._serve(socket)
-                self._chores.start(self._retire(socket))
+                self._chores.spawn(self._retire(socket))
                 previous, url = socket, None
                 await asyncio.sleep(LEAST_LIFE_SECS)
         finally:
-            await self._chores.cancel()
+            await self._chores.aclose()
             await asyncio.gather(*(socket.close() for socket in self._sockets))
 
     async def _connect(self, url: str, alone: bool) -> ClientWebSocketResponse:
@@ -78,7 +78,7 @@ class SocketMode:
         while (frame := await _next_frame(socket)).get("type") != "disconnect":
             if "envelope_id" in frame:
                 await self._room.acquire()
-                self._chores.start(self._answer(socket, frame))
+                self._chores.spawn(self._answer(socket, frame))
         if frame.get("reason") not in _ROUTINE:
             raise _farewell(frame)
 

@@ -13,7 +13,7 @@ from typing import Any, cast
 
 from ..inbound import Inbound, Listener, Press
 from ..outcomes import ChannelError, Fatal, Unavailable, Wait
-from ..upkeep import Chores
+from ..upkeep import Tasks
 from . import content, inbound
 from .api import Api, GetUpdates
 from .errors import Conflict
@@ -56,13 +56,13 @@ class Poller:
         self._offset: int | None = None
         self._rivalry, self._bundles = Rivalry(), inbound.Bundles()
         self._commands: Mapping[str, str] = {}
-        self._errands = Chores()  # calls that receiving must not wait for
+        self._errands = Tasks()  # calls that receiving must not wait for
 
     async def run(self, listener: Listener, me: types.User) -> None:
         live = False
         try:
             if listener.commands != self._commands:
-                self._errands.start(self._register(dict(listener.commands)))
+                self._errands.spawn(self._register(dict(listener.commands)))
             while True:
                 # Until a poll has come back, it does not wait: its answer shows that the bot is receiving.
                 updates = await self._poll(POLL_SECS if live else 0)
@@ -73,7 +73,7 @@ class Poller:
                     self._offset = _next_offset(updates)
         finally:
             self._report(False)
-            await self._errands.cancel()
+            await self._errands.aclose()
 
     async def _poll(self, seconds: int) -> list[dict[str, Any]] | None:
         """None after a refusal that has been waited out."""
@@ -119,7 +119,7 @@ class Poller:
         query = types.CallbackQuery.model_validate(raw | {"message": None})
         refusal = listener.press(Press(inbound.person(query.from_user), query.data or ""))
         if len(self._errands) < MOST_ERRANDS:
-            self._errands.start(self._answer(query.id, refusal and refusal[:MOST_NOTICE_CHARS]))
+            self._errands.spawn(self._answer(query.id, refusal and refusal[:MOST_NOTICE_CHARS]))
 
     async def _answer(self, query_id: str, notice: str | None) -> None:
         try:
