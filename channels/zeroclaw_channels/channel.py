@@ -120,6 +120,10 @@ class Channel(ABC, Generic[SettingsT]):
 
     # Receiving
 
+    @classmethod
+    def load_receiver(cls) -> None:
+        """Import what only `listen` needs, which can take seconds. Otherwise the first `listen` does."""
+
     @abstractmethod
     async def login(self) -> str:
         """Check the tokens, and return the id of the bot's account. Writing works from then on."""

@@ -47,7 +47,7 @@ class Platform:
         return all(map(find_spec, self.extra_modules))
 
     def load_adapter(self) -> type[Channel[Any]]:
-        """Imports the platform's SDK, which can take seconds."""
+        """Imports what it takes to write to the platform, which may be its SDK."""
         return cast(type[Channel[Any]], pkgutil.resolve_name(self.adapter))
 
 

@@ -79,5 +79,6 @@ async def rigged(platform):
     async with simulator(platform, speed=1000) as sim:
         channel = create_channel(f"{platform}.main", PLATFORMS[platform].config(**sim.table()))
         async with contextlib.aclosing(channel):
+            channel.load_receiver()
             await channel.login()
             yield Rig(sim, channel, Recorder())

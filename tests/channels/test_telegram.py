@@ -1,16 +1,18 @@
-"""The Telegram adapter, through aiogram and the simulator."""
+"""The Telegram adapter, through the simulator."""
 
 import asyncio
 import contextlib
+import json
 import socket
 import traceback
 
 import pytest
 from aiohttp import web
+from pydantic import BaseModel
 
 from tests.sims.platform import ALICE, BOB, Fault
 from tests.sims.server import Server, eventually
-from tests.sims.telegram import TOKEN, TelegramSim
+from tests.sims.telegram import NESTED, TOKEN, TelegramSim
 from zeroclaw_channels import Ledger, Listener, Place, Prose, Reply, Writer, create_channel
 from zeroclaw_channels.errors import (
     BadMarkup,
@@ -26,7 +28,7 @@ from zeroclaw_channels.errors import (
 from zeroclaw_channels.inbound import Attachment
 from zeroclaw_channels.markdown.dialect import Entity, Page
 from zeroclaw_channels.reply import Button
-from zeroclaw_channels.telegram import connection, drafts
+from zeroclaw_channels.telegram import connection, drafts, methods
 from zeroclaw_channels.telegram.limits import RULES
 from zeroclaw_config.schema.channels import TelegramConfig
 
@@ -271,6 +273,10 @@ async def test_each_fault_is_one_attempt_and_one_outcome(sim, bot, fault, outcom
         (429, '{"ok": false, "description": "Too Many Requests"}', RateLimited),
         (200, "<html>Sign in to the wifi</html>", Uncertain),
         (200, '{"ok": true}', Uncertain),
+        (200, '{"ok": true, "result": true}', Uncertain),
+        (200, "[]", Uncertain),
+        (200, '{"ok": false, "description": "no"}', Fatal),
+        (503, '{"ok": false, "parameters": {"retry_after": 3}}', Unavailable),
     ],
 )
 async def test_answers_that_the_simulator_never_gives(status, body, outcome):
@@ -353,6 +359,63 @@ async def test_files_typing_and_reactions(sim, bot, tmp_path):
         await bot.react(DM, "5", mark)
     assert sim.reactions == {(DM.chat, "5"): "👍"}
     assert not sim.refusals
+
+
+def unknown_fields(value):
+    """aiogram's models keep what they do not know, at any depth."""
+    if isinstance(value, BaseModel):
+        return [*value.model_extra, *unknown_fields([field for _, field in value])]
+    return [name for item in value for name in unknown_fields(item)] if isinstance(value, list) else []
+
+
+async def test_every_request_is_valid_by_aiograms_model_of_its_method(ears, tmp_path):
+    import aiogram
+
+    requests = []
+
+    @web.middleware
+    async def record(request, handler):
+        if request.method == "POST":
+            is_json = request.content_type == "application/json"
+            arguments = dict(await (request.json() if is_json else request.post()))
+            for name, value in {} if is_json else arguments.items():
+                if isinstance(value, web.FileField):
+                    arguments[name] = aiogram.types.BufferedInputFile(b"", value.filename)
+                elif name in NESTED or name == "message_thread_id":
+                    arguments[name] = json.loads(value)
+            requests.append((request.match_info["method"], arguments))
+        return await handler(request)
+
+    sim = TelegramSim(speed=100_000)
+    sim.app.middlewares.append(record)
+    topic = Place(DM.chat, "7")
+    entities = (Entity("text_link", 0, 4, url="https://example.org"), Entity("pre", 5, 4, language="sh"))
+    page = Page("link code", entities, buttons=(Button("Approve", "yes:1"),), reply_to="5")
+    async with sim, connect(**sim.table(), native_drafts=True) as bot:
+        await bot.diagnose()
+        await bot.start_typing(topic)
+        await bot.native_draft(topic, "n", "11").write(page, last=False)
+        message_id = await bot.send(topic, page, "n")
+        await bot.send(Place("-100_7", group=True), Page("in a channel's direct messages"), "n")
+        await sim.say(DM.chat, "look", files=[("a.txt", "text/plain", b"notes")])
+        await sim.press(DM.chat, "Approve", user=BOB)
+        async with running(bot.listen(ears)):
+            await eventually(lambda: sim.answers and sim.commands and not sim.updates)
+        await bot.download(ears.batches[0][0].attachments[0], 100)
+        await bot.edit(topic, message_id, Page("edited", entities[:1], buttons=page.buttons))
+        await bot.react(topic, message_id, "done")
+        await bot.delete(topic, message_id)
+        for place, data in ((topic, b"\x89PNG"), (Place("-100", "post-5", group=True), b"notes")):
+            (tmp_path / "file").write_bytes(data)
+            await bot.send_file(place, tmp_path / "file")
+
+    every = {method.name for method in vars(methods).values() if isinstance(method, methods.Method)}
+    assert {name for name, _ in requests} == every
+    for name, arguments in requests:
+        model = getattr(aiogram.methods, name[0].upper() + name[1:])
+        assert model.__api_method__ == name
+        assert unknown_fields(model.model_validate(arguments, strict=True)) == [], name
+        assert None not in arguments.values()
 
 
 def test_the_rules_keep_within_the_published_windows():

@@ -8,10 +8,10 @@ from tests.sims.telegram import BOT, entity, person, units
 from zeroclaw_channels.inbound import Place, Quote, Sender
 from zeroclaw_channels.telegram.content import decode
 from zeroclaw_channels.telegram.inbound import Bundles, translate
+from zeroclaw_channels.telegram.methods import Me
 from zeroclaw_channels.telegram.places import Places
-from zeroclaw_channels.telegram.sdk import types
 
-ME = types.User(**BOT)
+ME = Me(**BOT)
 GROUP = {"id": -100, "type": "supergroup", "title": "Team", "username": "user11"}
 FILE = {"file_id": "f", "file_unique_id": "u"}
 PHOTO = [FILE | {"width": 9, "height": 9}]

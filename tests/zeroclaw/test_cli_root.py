@@ -1,3 +1,4 @@
+import asyncio
 import os
 import subprocess
 import sys
@@ -6,6 +7,7 @@ from importlib.metadata import version
 import pytest
 from click.testing import CliRunner
 
+from tests.sims.telegram import TelegramSim
 from tests.zeroclaw.shell import write_config
 from zeroclaw.cli import main
 
@@ -39,6 +41,16 @@ def test_commands_import_only_what_they_need(tmp_path, monkeypatch):
     assert not helped & {"pydantic", "asyncio", "zeroclaw_config"}
     assert not checked & {"sqlalchemy", "prometheus_client", "cryptography", "regex", "tomlkit"}
     assert not stored & SDKS
+
+
+async def test_writing_to_telegram_imports_no_aiogram(tmp_path, monkeypatch):
+    monkeypatch.setenv("ZEROCLAW_CONFIG_DIR", str(tmp_path))
+    async with TelegramSim() as sim:
+        write_config(tmp_path, channels={"telegram": {"main": sim.table()}})
+        send = "channel send hello --channel-id telegram --recipient 11"
+        [modules] = await asyncio.to_thread(imported_after, [send])
+    assert sim.texts("11") == ["hello"]
+    assert "aiogram" not in modules
 
 
 def test_a_misspelt_command_gets_a_suggestion():

@@ -127,7 +127,7 @@ class Fleet:
         if any(agent.plan.mcp_servers for agent in agents.values()):
             import_module("..tools.mcp.link", __package__)
         for bot in settings.bots.values():
-            PLATFORMS[bot.platform].load_adapter()
+            PLATFORMS[bot.platform].load_adapter().load_receiver()
         return agents
 
     def _make_agent(self, settings: Settings, name: str) -> Agent:

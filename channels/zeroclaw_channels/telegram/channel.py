@@ -1,10 +1,12 @@
 """The Telegram adapter."""
 
+import asyncio
 import contextlib
 import re
 from collections.abc import Sequence
+from importlib import import_module
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 from weakref import WeakValueDictionary
 
 from zeroclaw_config.schema.channels import TelegramConfig
@@ -14,15 +16,17 @@ from ..errors import BadMarkup, Fatal, TooLong
 from ..files import read_for_upload
 from ..inbound import Attachment, Listener, Place
 from ..markdown.dialect import Dialect, Page
-from .api import Api, EditMessageText, SendDocument, SendMessage, SendPhoto
-from .connection import Poller
+from . import methods
+from .api import Api, Upload
 from .dialect import TelegramDialect
 from .drafts import Draft, Refusals
 from .errors import WEBHOOK_FIX, Unchanged
 from .limits import RULES
 from .outbound import content
-from .places import Places, address, chat_id, is_channel_inbox
-from .sdk import enums, methods, types
+from .places import Places, address, is_channel_inbox, message_address
+
+if TYPE_CHECKING:
+    from .connection import Poller
 
 T = TypeVar("T")
 
@@ -43,14 +47,18 @@ _EMOJI = {"waiting": "🫡", "seen": "👀", "done": "👍", "failed": "👎"}
 class TelegramChannel(Channel[TelegramConfig]):
     RULES = RULES
 
+    @classmethod
+    def load_receiver(cls) -> None:
+        import_module(".connection", __package__)
+
     def __init__(self, name: str, settings: TelegramConfig) -> None:
         super().__init__(name, settings)
         self._api = Api(settings)
         self._places = Places()
-        self._poller = Poller(name, self._api, self._places, self._set_receiving)
+        self._poller: Poller | None = None
         self._refused_drafts = Refusals()
         self._drafts: WeakValueDictionary[Place, Draft] = WeakValueDictionary()
-        self._me: types.User | None = None
+        self._me: methods.Me | None = None
 
     def _set_receiving(self, receiving: bool) -> None:
         self.receiving = receiving
@@ -58,11 +66,16 @@ class TelegramChannel(Channel[TelegramConfig]):
     async def login(self) -> str:
         return str((await self._identify()).id)
 
-    async def _identify(self) -> types.User:
-        self._me = await self._api.call(methods.GetMe())
+    async def _identify(self) -> methods.Me:
+        self._me = await self._api.call(methods.GET_ME)
         return self._me
 
     async def listen(self, listener: Listener) -> None:
+        if not self._poller:
+            await asyncio.to_thread(self.load_receiver)
+            from .connection import Poller
+
+            self._poller = Poller(self.name, self._api, self._places, self._set_receiving)
         await self._poller.run(listener, self._me or await self._identify())
 
     async def download(self, attachment: Attachment, max_bytes: int) -> bytes:
@@ -70,7 +83,7 @@ class TelegramChannel(Channel[TelegramConfig]):
 
     async def diagnose(self) -> Sequence[Finding]:
         me = await self._identify()
-        webhook = await self._api.call(methods.GetWebhookInfo())
+        webhook = await self._api.call(methods.GET_WEBHOOK_INFO)
         return (
             # Every new bot has it on. It matters only in a group where the bot is not an admin.
             Finding("privacy mode", None if me.can_read_all_group_messages else PRIVACY_FIX, is_advice=True),
@@ -85,36 +98,38 @@ class TelegramChannel(Channel[TelegramConfig]):
         return _DIALECT
 
     async def send(self, place: Place, page: Page, nonce: str) -> str:
-        sent = await self._post(SendMessage(**address(place, page.reply_to), **content(page)), place)
+        arguments = address(place, page.reply_to) | content(page)
+        sent = await self._post(methods.SEND_MESSAGE, arguments, place)
         return str(sent.message_id)
 
     async def edit(self, place: Place, message_id: str, page: Page) -> None:
-        method = EditMessageText(chat_id=chat_id(place), message_id=int(message_id), **content(page))
+        arguments = message_address(place, message_id) | content(page)
         with contextlib.suppress(Unchanged):
-            await self._api.call(method, place)
+            await self._api.call(methods.EDIT_MESSAGE_TEXT, arguments, place)
 
     async def delete(self, place: Place, message_id: str) -> None:
-        await self._api.call(methods.DeleteMessage(chat_id=chat_id(place), message_id=int(message_id)), place)
+        await self._api.call(methods.DELETE_MESSAGE, message_address(place, message_id), place)
 
     async def send_file(self, place: Place, path: Path) -> None:
         name, data = await read_for_upload(path, MOST_UPLOAD_MIB)
-        file = types.BufferedInputFile(data, name)
+        file = Upload(name, data)
         if _PHOTO.match(data) and len(data) <= MOST_PHOTO_BYTES:
             with contextlib.suppress(Fatal, TooLong, BadMarkup):  # such as one that is too wide for a photo
-                await self._post(SendPhoto(**address(place), photo=file), place)
+                await self._post(methods.SEND_PHOTO, address(place) | {"photo": file}, place)
                 return
-        await self._post(SendDocument(**address(place), document=file), place)
+        await self._post(methods.SEND_DOCUMENT, address(place) | {"document": file}, place)
 
-    async def _post(self, method: methods.TelegramMethod[T], place: Place) -> T:
+    async def _post(self, method: methods.Method[T], arguments: dict[str, Any], place: Place) -> T:
         """Any message, such as an approval prompt, takes the place of a live draft."""
         try:
-            return await self._api.call(method, place)
+            return await self._api.call(method, arguments, place)
         finally:
             if draft := self._drafts.get(place):
                 draft.wiped()
 
     def native_draft(self, place: Place, nonce: str, asker: str | None) -> NativeDraft | None:
-        if not self.settings.native_drafts or place.group or place.chat in self._refused_drafts:
+        is_private = not place.group and place.chat.isdecimal()
+        if not self.settings.native_drafts or not is_private or place.chat in self._refused_drafts:
             return None
         self._drafts[place] = draft = Draft(self._api, place, nonce, self._refused_drafts)
         return draft
@@ -122,12 +137,10 @@ class TelegramChannel(Channel[TelegramConfig]):
     async def start_typing(self, place: Place) -> None:
         if not is_channel_inbox(place):  # where Telegram shows no typing
             thread = self._places.typing_thread(place)
-            method = methods.SendChatAction(chat_id=place.chat, message_thread_id=thread, action="typing")
-            await self._api.call(method, place)
+            arguments = {"chat_id": place.chat, "message_thread_id": thread, "action": "typing"}
+            await self._api.call(methods.SEND_CHAT_ACTION, arguments, place)
 
     async def react(self, place: Place, message_id: str, mark: Mark) -> None:
-        emoji = types.ReactionTypeEmoji(type=enums.ReactionTypeType.EMOJI, emoji=_EMOJI[mark])
-        method = methods.SetMessageReaction(
-            chat_id=chat_id(place), message_id=int(message_id), reaction=[emoji]
-        )
-        await self._api.call(method, place)
+        arguments = message_address(place, message_id)
+        arguments["reaction"] = [{"type": "emoji", "emoji": _EMOJI[mark]}]
+        await self._api.call(methods.SET_MESSAGE_REACTION, arguments, place)

@@ -9,17 +9,18 @@ import logging
 import math
 import time
 from collections.abc import Callable, Mapping
-from typing import Any, cast
+from typing import Any
 
 from ..edits import EditFilter
 from ..errors import ChannelError, Fatal, RateLimited, Unavailable
 from ..inbound import Inbound, Listener, Press
 from ..tasks import Tasks
-from . import content, inbound
-from .api import Api, GetUpdates
+from . import content, inbound, methods
+from .api import Api
 from .errors import Conflict
+from .methods import Me
 from .places import Places
-from .sdk import methods, types
+from .sdk import types
 
 log = logging.getLogger(__name__)
 
@@ -70,7 +71,7 @@ class Poller:
         self._commands: Mapping[str, str] = {}
         self._errands = Tasks()  # calls that receiving must not wait for
 
-    async def run(self, listener: Listener, me: types.User) -> None:
+    async def run(self, listener: Listener, me: Me) -> None:
         live = False
         try:
             if listener.commands != self._commands:
@@ -89,10 +90,9 @@ class Poller:
 
     async def _poll(self, seconds: int) -> list[dict[str, Any]] | None:
         """None after a refusal that has been waited out."""
-        method = GetUpdates(offset=self._offset, timeout=seconds, allowed_updates=UPDATES)
+        arguments = {"offset": self._offset, "timeout": seconds, "allowed_updates": UPDATES}
         try:
-            updates = await self._api.call(method, deadline_secs=seconds + GRACE_SECS)
-            return cast(list[dict[str, Any]], updates)
+            return await self._api.call(methods.GET_UPDATES, arguments, deadline_secs=seconds + GRACE_SECS)
         except RateLimited as wait:
             pause = wait.seconds
         except Conflict:
@@ -109,7 +109,7 @@ class Poller:
         await asyncio.sleep(pause)
         return None
 
-    async def _deliver(self, updates: list[dict[str, Any]], listener: Listener, me: types.User) -> None:
+    async def _deliver(self, updates: list[dict[str, Any]], listener: Listener, me: Me) -> None:
         batch: list[tuple[types.Message, Inbound]] = []
         for update in updates:
             migration = None
@@ -132,7 +132,7 @@ class Poller:
                 await listener.moved(*migration)
         await self._edits.deliver(listener, self._bundles.join(batch))
 
-    def _translate(self, message: types.Message, me: types.User, edited: bool) -> Inbound | None:
+    def _translate(self, message: types.Message, me: Me, edited: bool) -> Inbound | None:
         if edited and (message.location or not message.edit_date):  # a live location moves by edits
             return None
         said = inbound.translate(message, self._places.of(message), me)
@@ -146,15 +146,16 @@ class Poller:
             self._errands.spawn(self._answer(query.id, refusal and refusal[:MOST_NOTICE_CHARS]))
 
     async def _answer(self, query_id: str, notice: str | None) -> None:
+        arguments = {"callback_query_id": query_id, "text": notice}
         try:
-            await self._api.call(methods.AnswerCallbackQuery(callback_query_id=query_id, text=notice))
+            await self._api.call(methods.ANSWER_CALLBACK_QUERY, arguments)
         except ChannelError as error:
             log.debug("%s: could not answer a button press: %s", self._name, error)
 
     async def _register(self, commands: Mapping[str, str]) -> None:
-        menu = [types.BotCommand(command=name, description=text) for name, text in commands.items()]
+        menu = [{"command": name, "description": text} for name, text in commands.items()]
         try:
-            await self._api.call(methods.SetMyCommands(commands=menu))
+            await self._api.call(methods.SET_MY_COMMANDS, {"commands": menu})
         except ChannelError as error:
             log.warning("%s: commands work, but will not autocomplete: %s", self._name, error)
         else:

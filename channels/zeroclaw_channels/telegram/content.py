@@ -5,6 +5,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from ..inbound import Attachment
+from .methods import Me
 from .rich import flatten
 from .sdk import types
 from .styles import as_markdown
@@ -44,7 +45,7 @@ def command(message: types.Message) -> str | None:
     return first.extract_from(_text(message)) if first else None
 
 
-def read(message: types.Message, me: types.User) -> tuple[str, bool]:
+def read(message: types.Message, me: Me) -> tuple[str, bool]:
     """The text as Markdown, without mentions of the bot, and whether it had any."""
     text, mentioned = as_markdown(_text(message), entities(message), me, styled=not command(message))
     return "\n".join(filter(None, [text.strip(), _described(message)])), mentioned

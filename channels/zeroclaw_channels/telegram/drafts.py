@@ -13,9 +13,9 @@ from ..markdown.dialect import Page
 from ..ratelimit.rules import Op
 from .api import Api
 from .errors import Unsupported
+from .methods import SEND_MESSAGE_DRAFT
 from .outbound import words
 from .places import address
-from .sdk import methods
 
 log = logging.getLogger(__name__)
 
@@ -53,12 +53,16 @@ class Draft(NativeDraft):
         return None if last or page.buttons else Op.DRAFT
 
     async def write(self, page: Page, last: bool) -> None:
-        method = methods.SendMessageDraft(
-            **address(self._place), **words(page), draft_id=self._id, can_stop=True, keep_on_stop=True
-        )
+        draft = {
+            "chat_id": int(self._place.chat),  # this method alone takes no string
+            "draft_id": self._id,
+            "can_stop": True,
+            "keep_on_stop": True,
+        }
+        arguments = address(self._place) | words(page) | draft
         self.shown = page  # before the call, which a message may overtake
         try:
-            await self._api.call(method, self._place)
+            await self._api.call(SEND_MESSAGE_DRAFT, arguments, self._place)
         except RateLimited:
             self.shown = None
             raise

@@ -1,6 +1,7 @@
 """Telegram's refusals as outcomes. Beyond the HTTP status it has no codes, only wording."""
 
 from dataclasses import replace
+from typing import Any
 
 from ..errors import (
     BadMarkup,
@@ -12,10 +13,13 @@ from ..errors import (
     RateLimited,
     TooLong,
     Unavailable,
+    Uncertain,
 )
 from ..inbound import Place
-from .sdk import exceptions, methods
+from .methods import SET_MESSAGE_REACTION, Answer, Method, Parameters
 
+UNSTATED_WAIT_SECS = 5.0
+"""For a 429 that does not say how long."""
 TOKEN_FIX = "Get the token from @BotFather (/mybots, API Token) and set `bot_token` or TELEGRAM_BOT_TOKEN."
 WEBHOOK_FIX = (
     "Telegram sends this bot's messages to a webhook, so they cannot be polled. If nothing needs the "
@@ -54,25 +58,41 @@ _WORDINGS: tuple[tuple[str, type[ChannelError]], ...] = (
 _TOPIC_IS_GONE = ("message thread not found", "topic_closed", "topic_deleted")
 
 
-def outcome(error: exceptions.TelegramAPIError, place: Place | None) -> ChannelError:
+def outcome(method: Method[Any], status: int, answer: Answer, place: Place | None) -> ChannelError:
     """What to do about a refusal of a call that was meant for `place`."""
-    said = error.message or "no reason given"
-    match error:
-        case exceptions.TelegramRetryAfter():
-            reacting = isinstance(error.method, methods.SetMessageReaction)
-            return RateLimited(error.retry_after, "reaction" if reacting else None)
-        case exceptions.TelegramMigrateToChat():
-            return ChatMoved(Place(str(error.migrate_to_chat_id), group=True))
-        case exceptions.TelegramConflictError():
+    if status >= 500 or status == 413:
+        return by_status(status)
+    said = answer.description or "no reason given"
+    parameters = answer.parameters or Parameters()
+    if parameters.retry_after:
+        return RateLimited(parameters.retry_after, "reaction" if method is SET_MESSAGE_REACTION else None)
+    match status:
+        case 429:
+            return by_status(status)
+        case _ if parameters.migrate_to_chat_id:
+            return ChatMoved(Place(str(parameters.migrate_to_chat_id), group=True))
+        case 409:
             return Fatal(WEBHOOK_FIX) if "webhook" in said.lower() else Conflict(said)
-        case exceptions.TelegramNotFound() if "method not found" in said.lower():
-            return Unsupported(f"the Bot API server does not know {error.method.__api_method__}")
-        case exceptions.TelegramUnauthorizedError() | exceptions.TelegramNotFound():
+        case 404 if "method not found" in said.lower():
+            return Unsupported(f"the Bot API server does not know {method.name}")
+        case 401 | 404:
             return Fatal(f"Telegram rejected the bot token. {TOKEN_FIX}")
-        case exceptions.TelegramBadRequest():
+        case 400:
             return _bad_request(said, place)
         case _:
             return Fatal(f"Telegram refused: {said}")
+
+
+def by_status(status: int) -> ChannelError:
+    """For answers whose body says nothing, such as those of a gateway in front of the Bot API."""
+    if status == 200:
+        return Uncertain("the answer is not the Bot API's; check `api_base_url` and `proxy_url`")
+    if status == 413:
+        return TooLong("the request is too large")
+    if status == 429:
+        return RateLimited(UNSTATED_WAIT_SECS)
+    hint = "" if status >= 500 else "; check `api_base_url` and `proxy_url`"
+    return Unavailable(f"Telegram answered with HTTP {status}{hint}")
 
 
 def _bad_request(said: str, place: Place | None) -> ChannelError:

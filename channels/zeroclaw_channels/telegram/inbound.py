@@ -6,6 +6,7 @@ from dataclasses import replace
 from ..bounded import BoundedDict
 from ..inbound import Inbound, Place, Quote, Sender, Stop
 from . import content
+from .methods import Me
 from .places import topic_name
 from .sdk import types
 
@@ -15,7 +16,7 @@ BUNDLE_SECS = 2
 MOST_BUNDLES = 256
 
 
-def translate(message: types.Message, place: Place, me: types.User) -> Inbound | None:
+def translate(message: types.Message, place: Place, me: Me) -> Inbound | None:
     """None for system notices, other bots, and commands that are meant for them."""
     sender = _sender(message)
     forwarded = message.forward_origin is not None
@@ -106,7 +107,7 @@ def _sender(message: types.Message) -> Sender | None:
     return person(user) if user and not user.is_bot else None
 
 
-def _is_for_another_bot(command: str | None, me: types.User) -> bool:
+def _is_for_another_bot(command: str | None, me: Me) -> bool:
     bot = (command or "").partition("@")[2]
     return bool(bot) and bot.lower() != (me.username or "").lower()
 
@@ -119,7 +120,7 @@ def _replied(message: types.Message) -> types.Message | None:
     return None if message.is_topic_message and replied.message_id == message.message_thread_id else replied
 
 
-def _quote(message: types.Message, replied: types.Message | None, me: types.User) -> Quote | None:
+def _quote(message: types.Message, replied: types.Message | None, me: Me) -> Quote | None:
     """Where the sender selected some of the words, only those."""
     text = message.quote.text if message.quote else ""
     if replied:

@@ -1,12 +1,10 @@
 """Pages as the arguments of Bot API methods."""
 
-from functools import lru_cache
 from typing import Any
 
 from ..markdown.dialect import Entity, Page
-from .sdk import types
 
-_NO_PREVIEW = types.LinkPreviewOptions(is_disabled=True)
+_NO_PREVIEW = {"is_disabled": True}
 _INVISIBLE = " \t\n\xa0\u1680\u180e\u202e\u202f\u205f\u2800\u3000\ufeff\ufffc" + "".join(
     map(chr, range(0x2000, 0x2010))
 )
@@ -21,13 +19,15 @@ def words(page: Page) -> dict[str, Any]:
 
 def content(page: Page) -> dict[str, Any]:
     """An edit without `reply_markup` takes the buttons away."""
-    row = [types.InlineKeyboardButton(text=b.label, callback_data=b.value) for b in page.buttons]
-    keyboard = types.InlineKeyboardMarkup(inline_keyboard=[row]) if row else None
+    row = [{"text": button.label, "callback_data": button.value} for button in page.buttons]
+    keyboard = {"inline_keyboard": [row]} if row else None
     return words(page) | {"link_preview_options": _NO_PREVIEW, "reply_markup": keyboard}
 
 
-@lru_cache(maxsize=2048)  # each edit of a draft repeats the entities of the one before
-def _entity(entity: Entity) -> types.MessageEntity:
-    return types.MessageEntity(
-        type=entity.type, offset=entity.offset, length=entity.length, url=entity.url, language=entity.language
-    )
+def _entity(entity: Entity) -> dict[str, Any]:
+    fields = {"type": entity.type, "offset": entity.offset, "length": entity.length}
+    if entity.url is not None:
+        fields["url"] = entity.url
+    if entity.language is not None:
+        fields["language"] = entity.language
+    return fields

@@ -5,12 +5,14 @@ its discussion group, named `post-<id>`. A person's direct messages to a channel
 all such people share. Each is a chat of its own here, `<chat>_<topic>`, so that they share nothing.
 """
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..bounded import BoundedDict
 from ..errors import Fatal
 from ..inbound import Place
-from .sdk import types
+
+if TYPE_CHECKING:
+    from .sdk import types
 
 GENERAL_TOPIC = 1
 """Telegram refuses a send that names it, and shows typing there only if it is named."""
@@ -25,7 +27,7 @@ class Places:
         self._forums: BoundedDict[str, None] = BoundedDict(MOST_REMEMBERED)
         self._posts: BoundedDict[tuple[str, int | None], None] = BoundedDict(MOST_REMEMBERED)
 
-    def of(self, message: types.Message) -> Place:
+    def of(self, message: "types.Message") -> Place:
         chat = str(message.chat.id)
         if message.chat.is_forum:
             self._forums[chat] = None
@@ -52,7 +54,7 @@ def topic_name(number: int | None) -> str | None:
     return None if number in (None, GENERAL_TOPIC) else str(number)
 
 
-def chat_id(place: Place) -> str:
+def _chat_id(place: Place) -> str:
     return place.chat.partition("_")[0] if is_channel_inbox(place) else place.chat
 
 
@@ -63,7 +65,7 @@ def is_channel_inbox(place: Place) -> bool:
 
 def address(place: Place, reply_to: str | None = None) -> dict[str, Any]:
     """The arguments that put a new message in `place`."""
-    arguments: dict[str, Any] = {"chat_id": chat_id(place)}
+    arguments: dict[str, Any] = {"chat_id": _chat_id(place)}
     if is_channel_inbox(place):
         arguments["direct_messages_topic_id"] = int(place.chat.partition("_")[2])
     elif place.thread and place.thread.startswith(_POST):
@@ -71,9 +73,13 @@ def address(place: Place, reply_to: str | None = None) -> dict[str, Any]:
     elif place.thread:
         arguments["message_thread_id"] = _thread_number(place.thread)
     if reply_to:
-        reference = types.ReplyParameters(message_id=int(reply_to), allow_sending_without_reply=True)
-        arguments["reply_parameters"] = reference
+        arguments["reply_parameters"] = {"message_id": int(reply_to), "allow_sending_without_reply": True}
     return arguments
+
+
+def message_address(place: Place, message_id: str) -> dict[str, Any]:
+    """The arguments that name a message in `place`."""
+    return {"chat_id": _chat_id(place), "message_id": int(message_id)}
 
 
 def _thread_number(thread: str) -> int:

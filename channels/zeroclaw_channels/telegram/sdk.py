@@ -1,4 +1,4 @@
-"""aiogram, imported here and nowhere else, so that its import is paid for well.
+"""aiogram, whose types decode what comes in. It takes seconds to import, so only receiving may need it.
 
 It builds hundreds of models that all live on, and the garbage collector would search them again and again.
 """
@@ -8,21 +8,9 @@ import gc
 _was_collecting = gc.isenabled()
 gc.disable()
 try:
-    from aiogram import Bot, enums, exceptions, methods, types
-    from aiogram.client.session.base import BaseSession
-    from aiogram.client.telegram import TelegramAPIServer
-    from aiogram.utils.token import TokenValidationError
+    from aiogram import types
 finally:
     if _was_collecting:
         gc.enable()
 
-__all__ = [
-    "BaseSession",
-    "Bot",
-    "TelegramAPIServer",
-    "TokenValidationError",
-    "enums",
-    "exceptions",
-    "methods",
-    "types",
-]
+__all__ = ["types"]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from .methods import Me
 from .sdk import types
 
 _MARKS = {"bold": "**", "italic": "*", "strikethrough": "~~", "spoiler": "||", "code": "`"}
@@ -30,9 +31,7 @@ class _Units:
         return self._encoded[2 * start : None if end is None else 2 * end].decode("utf-16-le", "replace")
 
 
-def as_markdown(
-    text: str, entities: Sequence[types.MessageEntity], me: types.User, styled: bool
-) -> tuple[str, bool]:
+def as_markdown(text: str, entities: Sequence[types.MessageEntity], me: Me, styled: bool) -> tuple[str, bool]:
     """The text with its links, and its styles if `styled`, and whether it had a mention of the bot."""
     if not entities:
         return text, False
@@ -51,7 +50,7 @@ def as_markdown(
     return "".join([*pieces, units.between(done)]), bool(mentions)
 
 
-def _mention(entity: types.MessageEntity, units: _Units, me: types.User) -> _Change | None:
+def _mention(entity: types.MessageEntity, units: _Units, me: Me) -> _Change | None:
     """The removal of the bot's name, if the entity is that."""
     handle = f"@{me.username}".lower()
     start = entity.offset
