@@ -24,6 +24,8 @@ SettingsT = TypeVar("SettingsT", bound=ChannelConfig)
 
 Mark = Literal["waiting", "seen", "done", "failed"]
 
+NO_LONGER_PRIVATE = "⚠️ This chat is no longer private, so what was asked in private is not answered here."
+
 
 @dataclass(frozen=True, slots=True)
 class Finding:
@@ -158,7 +160,11 @@ class Channel(ABC, Generic[SettingsT]):
         return Place(user_id)
 
     async def has_become_group(self, place: Place) -> bool:
-        """Whether a chat that was private has been opened to a third person, where a platform allows that."""
+        """Whether a chat that was private has been opened to a third person, where a platform allows that.
+
+        From then on, a send, an edit or a file for the private `place` raises `Fatal`. The adapter tells
+        the chat `NO_LONGER_PRIVATE` instead, since any text of the caller's might be private.
+        """
         return False
 
     async def diagnose(self) -> Sequence[Finding]:

@@ -46,6 +46,10 @@ class Platform:
     def is_installed(self) -> bool:
         return all(map(find_spec, self.extra_modules))
 
+    def may_be_group(self, chat: str) -> bool:
+        """For a chat of which only the id is known. It counts as a group unless that says otherwise."""
+        return not self.group_prefixes or chat.startswith(self.group_prefixes)
+
     def load_adapter(self) -> type[Channel[Any]]:
         """Imports what it takes to write to the platform, which may be its SDK."""
         return cast(type[Channel[Any]], pkgutil.resolve_name(self.adapter))

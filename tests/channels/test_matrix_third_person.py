@@ -1,17 +1,26 @@
 """What was asked in a private room stays private once somebody else is let into that room."""
 
+import asyncio
 import time
+from contextlib import aclosing
+from dataclasses import replace
 
 import pytest
 
 from tests.sims.model import Answer
-from tests.sims.platform import ALICE, BOB
+from tests.sims.platform import ALICE, BOB, Fault
 from tests.sims.server import eventually
 from tests.sims.stage import staged
+from zeroclaw.chat.delivery import new_ledger
+from zeroclaw.chat.uploads import describe
 from zeroclaw.daemon import scheduler
 from zeroclaw.jobs.job import Job
 from zeroclaw.jobs.schedule import Every
-from zeroclaw_channels import Place, Sender
+from zeroclaw_channels import Fatal, Place, Prose, Reply, Sender, create_channel
+from zeroclaw_channels.channel import NO_LONGER_PRIVATE
+from zeroclaw_channels.errors import Unavailable
+from zeroclaw_channels.markdown.dialect import Page
+from zeroclaw_config.schema.channels import MatrixConfig
 
 
 @pytest.fixture
@@ -82,3 +91,82 @@ async def test_a_turn_is_not_resumed_in_front_of_a_third_person(stage):
     await stage.start()
     await stage.sees("no longer private")
     assert len(stage.model.requests) == 1
+
+
+def notices(stage):
+    return stage.platform.texts(stage.chat).count(NO_LONGER_PRIVATE)
+
+
+def ever_written(stage):
+    return " ".join(call.text for call in stage.platform.calls)
+
+
+async def ask_and_hold(stage, *answers):
+    """Returns what lets the model go on with these answers, once the beginning of its reply is on screen."""
+    gate = asyncio.Event()
+    (stage.home / "agents/default/workspace/rash.txt").write_text("a photo")
+    look = Answer("Let me see.", calls=[("file_read", {"path": "notes.txt"})])
+    stage.model.will(look, replace(answers[0], gate=gate), *answers[1:])
+    await stage.start()
+    await stage.say("hello")
+    await stage.sees("Let me see.")
+    await eventually(lambda: len(stage.model.requests) == 2, "the second request")
+    return gate
+
+
+@pytest.mark.parametrize("encrypted", [False, True])
+async def test_a_running_turn_posts_no_more_text_file_or_approval(stage, encrypted):
+    stage.chat = stage.platform.room(ALICE, encrypted=encrypted)
+    stage.risk["auto_approve"] = ["send_file", "file_read"]
+    calls = [("send_file", {"path": "rash.txt"}), ("file_write", {"path": "rash.md", "content": "rash"})]
+    gate = await ask_and_hold(stage, Answer("About your rash.", calls=calls), Answer("Your rash again."))
+    let_bob_in(stage)
+    await stage.say("!help")  # its answer shows that the bot has heard of Bob
+    await stage.sees("!new")
+    gate.set()
+    await stage.rests()
+    assert "no longer private" in stage.model.requests[-1].text  # as the result of `send_file`
+    assert "rash" not in ever_written(stage)
+    assert not stage.platform.media
+    assert notices(stage) == 1
+
+
+async def test_a_reply_that_outlasts_its_connection_is_held_back_too(stage):
+    gate = await ask_and_hold(stage, Answer("About your rash."))
+    old = stage.bot.outbox.channel
+    stage.channel["homeserver"] = stage.channel["homeserver"].replace("127.0.0.1", "localhost")
+    await stage.reload()
+    await eventually(lambda: stage.bot.outbox.channel is not old and not old.receiving, "a new connection")
+    let_bob_in(stage)
+    gate.set()
+    await stage.rests()
+    assert "rash" not in ever_written(stage)
+    assert notices(stage) == 1
+
+
+async def test_a_restart_delivers_no_stored_reply_or_file_in_front_of_a_third_person(stage):
+    await stage.start()
+    (path := stage.home / "rash.txt").write_text("a photo")
+    for final in (Reply((Prose("About your rash."),), finished=True), await describe(path)):
+        await stage.bot.store.replies.finish(stage.bot.name, new_ledger(Place(stage.chat)), final)
+    await stage.crash()
+    let_bob_in(stage)
+    await stage.start()
+    await stage.rests()
+    assert stage.platform.texts(stage.chat) == [NO_LONGER_PRIVATE]
+    assert not stage.platform.media
+    assert not (await stage.bot.store.replies.pending(stage.bot.name)).finished
+
+
+async def test_a_notice_that_fails_is_tried_again_with_the_write_and_shows_once(stage):
+    place = Place(stage.chat)
+    async with aclosing(create_channel("matrix.main", MatrixConfig(**stage.platform.table()))) as channel:
+        await channel.login()
+        message_id = await channel.send(place, Page("Let me see."), "first")
+        let_bob_in(stage)
+        stage.platform.faults.append(Fault("down"))
+        for outcome in (Unavailable, Fatal, Fatal):
+            with pytest.raises(outcome) as raised:
+                await channel.edit(place, message_id, Page("About your rash."))
+            assert type(raised.value) is outcome
+    assert stage.platform.texts(stage.chat) == ["Let me see.", NO_LONGER_PRIVATE]

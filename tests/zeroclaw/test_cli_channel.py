@@ -2,8 +2,9 @@ from contextlib import closing
 
 import pytest
 
-from tests.sims.platform import Fault
+from tests.sims.platform import ALICE, Fault
 from tests.sims.server import eventually
+from tests.sims.stage import staged
 from tests.zeroclaw.shell import invoke, write_config
 from zeroclaw.cli.settings import load_settings
 from zeroclaw.store import Database, Store
@@ -27,6 +28,18 @@ async def test_a_message_that_cannot_be_delivered_exits_with_1(everywhere):
     everywhere.platform.faults.append(Fault("blocked", times=9))
     result = await send(everywhere, "hello")
     assert result.exit_code == 1 and "not delivered" in result.stderr and "gave up" in result.stderr
+
+
+async def test_a_matrix_group_is_written_to_and_an_encrypted_room_is_refused(tmp_path):
+    async with staged(tmp_path, "matrix") as stage:
+        matrix = stage.platform
+        group, encrypted = matrix.group(), matrix.room(ALICE, encrypted=True)
+        assert (await send(stage, "hello", group)).exit_code == 0
+        events = len(matrix.log)
+        refused = await send(stage, "hello", encrypted)
+    assert matrix.texts(group) == ["hello"]
+    assert refused.exit_code == 1 and "encrypted" in refused.stderr and "deliver_only" in refused.stderr
+    assert len(matrix.log) == events
 
 
 @pytest.mark.parametrize(("text", "recipient"), [(" ", "1"), ("hello", "1/../2"), ("hello", "1:x")])

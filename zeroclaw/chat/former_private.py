@@ -1,7 +1,8 @@
 """Keeps what was asked in a private chat out of that chat once a third person has been let into it.
 
 A request keeps the place that it had when it was made, and with it the asker's private memory and files.
-A job, a message in a queue and a turn that is resumed can each start long after that.
+A job, a message in a queue and a turn that is resumed can each start long after that. This keeps them from
+running there. What has begun already is held back by the adapter: see `Channel.has_become_group`.
 """
 
 import asyncio
@@ -12,11 +13,13 @@ from typing import Any
 
 from zeroclaw_channels import Channel
 from zeroclaw_channels.backoff import backoff
+from zeroclaw_channels.channel import NO_LONGER_PRIVATE
 from zeroclaw_channels.errors import ChannelError, RateLimited, Unavailable
 
 from ..request import Trigger, TurnRequest
 
-NO_LONGER_PRIVATE = "⚠️ This chat is no longer private, so what was asked in private is not answered here."
+__all__ = ["NO_LONGER_PRIVATE", "is_exposed", "readdressed"]
+
 FIRST_BACKOFF_SECS = 0.5
 LONGEST_BACKOFF_SECS = 30.0
 

@@ -79,8 +79,7 @@ async def _send(settings: Settings, bot: BotPlan, text: str, chat: str, thread: 
 
     redact = Redactor(settings.secrets)
     logs.configure(settings.config.logging, redact)
-    is_group = chat.startswith(PLATFORMS[bot.platform].group_prefixes)  # which sets the pace
-    place = Place(chat, thread, is_group)
+    place = Place(chat, thread, PLATFORMS[bot.platform].may_be_group(chat))
     try:
         async with logged_in(bot.name, bot.settings, SEND_SECS) as connection:
             writer = Writer(connection, Ledger(uuid.uuid4().hex[:16], place))

@@ -41,8 +41,7 @@ def place_of(bot: str, to: str, thread: str | None = None) -> Place:
     if topic := re.fullmatch(r"(-?\d+):(\d+)", to):
         to = topic[1]
         thread = thread or topic[2]
-    prefixes = PLATFORMS[bot.partition(".")[0]].group_prefixes
-    return Place(to, thread, group=not prefixes or to.startswith(prefixes))
+    return Place(to, thread, group=PLATFORMS[bot.partition(".")[0]].may_be_group(to))
 
 
 def _cron_jobs(settings: Settings) -> Iterator[Job]:

@@ -1,6 +1,7 @@
 """The client-server API. nio's client retries by itself and hides an HTTP status, so it is not used."""
 
 import asyncio
+import hashlib
 import json
 import uuid
 from collections.abc import Awaitable, Callable
@@ -36,6 +37,11 @@ def endpoint(*segments: str, root: str = "client/v3") -> str:
 def new_transaction() -> str:
     """An id that makes a request safe to repeat: the homeserver carries out only the first that has it."""
     return uuid.uuid4().hex
+
+
+def transaction_for(subject: str) -> str:
+    """The id of an event that is to be sent once for `subject`, even across a crash."""
+    return hashlib.sha256(subject.encode()).hexdigest()
 
 
 class Api:

@@ -42,7 +42,7 @@ class MatrixChannel(Channel[MatrixConfig]):
     def __init__(self, name: str, settings: MatrixConfig) -> None:
         super().__init__(name, settings)
         self._api = Api(settings, self.budget)
-        self._directory = Directory(self._api)
+        self._directory = Directory(self._api, lambda: self.receiving)
         self._encryption = Encryption(self._api)
         self._history = History(self._api, self._encryption)
         self._reactions = Reactions(name, self._api, self.tasks)
@@ -160,7 +160,7 @@ class MatrixChannel(Channel[MatrixConfig]):
             return Place((await self._api.call("POST", endpoint("createRoom"), json=body))["room_id"])
 
     async def has_become_group(self, place: Place) -> bool:
-        return not (await self._directory.room(place.chat)).is_private
+        return not (await self._directory.current_room(place.chat)).is_private
 
     async def diagnose(self) -> Sequence[Finding]:
         return await diagnosis.diagnose(self._api, self._directory, self.settings)
@@ -186,11 +186,11 @@ class MatrixChannel(Channel[MatrixConfig]):
         await self._api.redact(place.chat, message_id)
 
     async def send_file(self, place: Place, path: Path) -> None:
-        room = await self._directory.room(place.chat)
+        room = await self._messages.room_for(place)
         content = await files.upload(self._api, path, encrypted=room.encryption is not None)
         content |= outbound.relation(place)
         transaction = new_transaction()
-        await self._api.insist(lambda: self._messages.post(room.id, content, transaction), has_turn=True)
+        await self._api.insist(lambda: self._messages.post(place, content, transaction), has_turn=True)
 
     async def start_typing(self, place: Place) -> None:
         await self._set_typing(place, {"typing": True, "timeout": TYPING_TIMEOUT_MS})

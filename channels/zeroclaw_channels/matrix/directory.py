@@ -1,7 +1,7 @@
 """What the bot knows of its rooms: read once from the homeserver, then kept current from the sync."""
 
 import asyncio
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from weakref import WeakValueDictionary
 
@@ -63,8 +63,9 @@ class Room:
 
 
 class Directory:
-    def __init__(self, api: Api) -> None:
+    def __init__(self, api: Api, is_syncing: Callable[[], bool]) -> None:
         self._api = api
+        self._is_syncing = is_syncing
         self._rooms: BoundedDict[str, Room] = BoundedDict(MOST_ROOMS)
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._changes_during_read: dict[str, list[Json]] = {}
@@ -75,6 +76,12 @@ class Directory:
                 self._rooms[room_id] = await self._read(room_id)
             return self._rooms[room_id]
 
+    async def current_room(self, room_id: str) -> Room:
+        """Read anew unless the sync keeps it current. A reply can outlast the sync, as after a reload."""
+        if not self._is_syncing():
+            self.forget(room_id)
+        return await self.room(room_id)
+
     def update(self, room_id: str, events: Sequence[Json]) -> None:
         if room_id in self._changes_during_read:
             self._changes_during_read[room_id] += events
@@ -83,6 +90,9 @@ class Directory:
 
     def forget(self, room_id: str) -> None:
         self._rooms.pop(room_id, None)
+
+    def forget_all(self) -> None:
+        self._rooms.clear()
 
     async def joined(self) -> list[str]:
         return list((await self._api.call("GET", endpoint("joined_rooms")))["joined_rooms"])

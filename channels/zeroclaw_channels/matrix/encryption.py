@@ -33,7 +33,10 @@ log = logging.getLogger(__name__)
 logging.getLogger("nio").setLevel(logging.CRITICAL)  # it warns of routine steps, and quotes decrypted events
 
 FEDERATION_WAIT_MS = 8000
-NO_STORAGE = "only a running daemon holds the keys for encrypted rooms"
+NO_STORAGE = (
+    "only a running daemon holds its keys. Have the daemon post the text: "
+    "send it to a webhook that has `deliver_only = true` (see docs/webhooks.md)"
+)
 FOREIGN_DEVICE = (
     "the `access_token` belongs to a device whose encryption keys this bot does not hold. "
     "Set `user_id` and `password`, or use a token from a new login that no other program has used"

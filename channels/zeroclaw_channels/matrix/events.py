@@ -61,6 +61,8 @@ class Events:
 
         rooms = batch.get("rooms", {})
         joined = rooms.get("join", {})
+        if since is None:  # this batch does not say what has changed
+            self._directory.forget_all()
         for room_id in rooms.get("leave", ()):
             self._directory.forget(room_id)
         for room_id, room in joined.items():

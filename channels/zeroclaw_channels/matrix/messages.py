@@ -1,14 +1,18 @@
-"""Sends, edits and removes the bot's messages, encrypted where their room is."""
+"""Sends and edits the bot's messages, encrypted where their room is.
+
+What was written for a private chat never reaches a room that has since become a group.
+"""
 
 from collections.abc import Iterable
 
 from ..bounded import BoundedDict
-from ..errors import MessageGone
+from ..channel import NO_LONGER_PRIVATE
+from ..errors import Fatal, MessageGone, Unavailable, Uncertain
 from ..inbound import Place
 from ..markdown.dialect import Page
 from . import outbound
-from .api import Api, Json, endpoint, new_transaction
-from .directory import Directory
+from .api import Api, Json, endpoint, new_transaction, transaction_for
+from .directory import Directory, Room
 from .encryption import Encryption
 from .errors import Refused
 from .reactions import Reactions
@@ -32,16 +36,40 @@ class Messages:
             if event["type"] == "m.room.redaction":
                 self._places.pop(str(event.get("redacts") or event["content"].get("redacts")), None)
 
-    async def post(self, room_id: str, content: Json, transaction: str) -> str:
+    async def room_for(self, place: Place) -> Room:
+        """Raises `Fatal`, once the room has been told why, if `place` is private and its room is no more."""
+        room = await self._directory.current_room(place.chat)
+        await self._keep_private(place, room)
+        return room
+
+    async def post(self, place: Place, content: Json, transaction: str) -> str:
         """Make one attempt, and return the event's id."""
-        room = await self._directory.room(room_id)
+        room = await self.room_for(place)
+        kind, content = await self._sealed(room, content)
+        # Somebody may have come in while a key was shared.
+        await self._keep_private(place, await self._directory.room(place.chat))
+        return await self._api.put_event(room.id, kind, content, transaction)
+
+    async def _sealed(self, room: Room, content: Json) -> tuple[str, Json]:
+        """The type and the content of the event that carries a message into `room`."""
         if room.encryption is None:
-            return await self._api.put_event(room_id, "m.room.message", content, transaction)
-        sealed = await self._encryption.encrypt(room, "m.room.message", content)
-        return await self._api.put_event(room_id, "m.room.encrypted", sealed, transaction)
+            return "m.room.message", content
+        return "m.room.encrypted", await self._encryption.encrypt(room, "m.room.message", content)
+
+    async def _keep_private(self, place: Place, room: Room) -> None:
+        """The notice takes the refused write's turn. If it fails, the caller's retry is its retry too."""
+        if place.group or room.is_private:
+            return
+        kind, content = await self._sealed(room, outbound.notice(place, NO_LONGER_PRIVATE))
+        transaction = transaction_for(f"no longer private {place.chat} {place.thread}")
+        try:
+            await self._api.put_event(room.id, kind, content, transaction)
+        except Uncertain as error:
+            raise Unavailable(str(error)) from None  # the write itself is in no doubt
+        raise Fatal("the room is no longer private")
 
     async def send(self, place: Place, page: Page, nonce: str) -> str:
-        event_id = await self.post(place.chat, outbound.message(place, page), nonce)
+        event_id = await self.post(place, outbound.message(place, page), nonce)
         self._places[event_id] = place
         self.reactions.offer(place.chat, event_id, page.buttons, is_new=True)
         return event_id
@@ -51,7 +79,7 @@ class Messages:
         if event_id not in self._places and not await self._exists(place.chat, event_id):
             raise MessageGone("the message was removed")
         self._places[event_id] = place
-        await self.post(place.chat, outbound.replacement(event_id, page), new_transaction())
+        await self.post(place, outbound.replacement(event_id, page), new_transaction())
         self.reactions.offer(place.chat, event_id, page.buttons)
 
     async def _exists(self, room_id: str, event_id: str) -> bool:

@@ -19,7 +19,7 @@ def message(place: Place, page: Page) -> Json:
     return _text(page) | relation(place, page.reply_to)
 
 
-def notice(place: Place, text: str, reply_to: str) -> Json:
+def notice(place: Place, text: str, reply_to: str | None = None) -> Json:
     return {"msgtype": "m.notice", "body": text, "m.mentions": {}} | relation(place, reply_to)
 
 

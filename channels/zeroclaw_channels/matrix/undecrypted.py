@@ -1,6 +1,5 @@
 """Messages whose key has not come. A key travels apart from its message, and may be a little later."""
 
-import hashlib
 import logging
 import time
 from collections.abc import Iterable
@@ -8,7 +7,7 @@ from collections.abc import Iterable
 from ..errors import ChannelError
 from ..tasks import Tasks
 from . import outbound
-from .api import Api, Json
+from .api import Api, Json, transaction_for
 from .directory import Directory
 from .encryption import Encryption
 from .inbound import related_id
@@ -104,10 +103,10 @@ class Undecrypted:
         room = await self._directory.room(event["room_id"])
         is_chatter = mention_only and not room.is_private
         subject = ascii(event["content"].get("session_id") if is_chatter else event["event_id"])
-        transaction = hashlib.sha256(subject.encode()).hexdigest()
+        transaction = transaction_for(subject)
         place = room.place(related_id(event, "m.thread"))
         if self._encryption.is_on:
             content = outbound.notice(place, NOTICE, event["event_id"])
-            return await self._messages.post(room.id, content, transaction)
+            return await self._messages.post(place, content, transaction)
         content = outbound.notice(place, NO_ENCRYPTION, event["event_id"])
         return await self._api.put_event(room.id, "m.room.message", content, transaction)
