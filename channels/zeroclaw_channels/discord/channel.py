@@ -25,19 +25,13 @@ from .directory import Directory
 from .errors import CannotRefer, Closed
 from .events import Events
 from .limits import RULES
+from .outbound import QUIET, message_body
 from .setup import invite_url
 
 MOST_UPLOAD_MIB = 100
 """What the most boosted server takes. Elsewhere Discord refuses a file that is too large."""
 _DIALECT = DiscordDialect()
 _EMOJI: dict[Mark, str] = {"waiting": "⏳", "seen": "👀", "done": "✅", "failed": "❌"}
-_SUPPRESS_EMBEDS = 1 << 2
-_QUIET: Json = {"allowed_mentions": {"parse": []}, "flags": _SUPPRESS_EMBEDS}
-"""Needed on edits too: without it, an edit is read with every mention allowed."""
-_ROW = 1
-_BUTTON = 2
-_GREY = 2
-_BUTTONS_PER_ROW = 5
 
 
 class DiscordChannel(Channel[DiscordConfig]):
@@ -121,7 +115,7 @@ class DiscordChannel(Channel[DiscordConfig]):
         return _DIALECT
 
     async def send(self, place: Place, page: Page, nonce: str) -> str:
-        body = _body(page) | {"nonce": nonce, "enforce_nonce": True}
+        body = message_body(page) | {"nonce": nonce, "enforce_nonce": True}
         question = page.reply_to
         # A thread that is under the question shows it already, and a slash command has no message.
         if question and question != place.chat and not self._events.interactions.is_command(question):
@@ -134,13 +128,13 @@ class DiscordChannel(Channel[DiscordConfig]):
         return str(having("id", await self._write("send", "POST", place, "messages", json=body))["id"])
 
     async def edit(self, place: Place, message_id: str, page: Page) -> None:
-        await self._write("edit", "PATCH", place, f"messages/{message_id}", json=_body(page))
+        await self._write("edit", "PATCH", place, f"messages/{message_id}", json=message_body(page))
 
     async def delete(self, place: Place, message_id: str) -> None:
         await self._write("delete", "DELETE", place, f"messages/{message_id}")
 
     async def send_file(self, place: Place, path: Path) -> None:
-        form = upload(_QUIET, *await read_for_upload(path, MOST_UPLOAD_MIB))
+        form = upload(QUIET, *await read_for_upload(path, MOST_UPLOAD_MIB))
         await self._write("send", "POST", place, "messages", data=form, timeout=TRANSFER_TIMEOUT)
 
     async def start_typing(self, place: Place) -> None:
@@ -170,15 +164,3 @@ class DiscordChannel(Channel[DiscordConfig]):
             if room.parent and not room.private:  # what was asked in private is not answered in public
                 raise ChatMoved(Place(room.parent, group=True)) from None
             raise
-
-
-def _body(page: Page) -> Json:
-    buttons = [
-        {"type": _BUTTON, "style": _GREY, "label": button.label[:80], "custom_id": button.value}
-        for button in page.buttons
-    ]
-    rows = [
-        {"type": _ROW, "components": buttons[start : start + _BUTTONS_PER_ROW]}
-        for start in range(0, len(buttons), _BUTTONS_PER_ROW)
-    ]
-    return {"content": page.text, "components": rows, **_QUIET}

@@ -50,7 +50,7 @@ class MatrixChannel(Channel[MatrixConfig]):
         self._state: State | None = None
         self._events: Events | None = None
         self._is_logged_in = False
-        self._has_passing_device = False
+        self._has_temporary_device = False
         self._logging_in = asyncio.Lock()
         self._opening_room = asyncio.Lock()
 
@@ -79,7 +79,7 @@ class MatrixChannel(Channel[MatrixConfig]):
         if not has_password:
             raise LoggedOut
         await login.log_in(self._api, self.settings, state)
-        self._has_passing_device = self.storage is None
+        self._has_temporary_device = self.storage is None
         await self._take_over_device(state)
 
     async def _take_over_device(self, state: State) -> bool:
@@ -168,7 +168,7 @@ class MatrixChannel(Channel[MatrixConfig]):
     async def aclose(self) -> None:
         await super().aclose()
         try:
-            if self._has_passing_device:
+            if self._has_temporary_device:
                 await login.log_out(self._api)
         finally:
             await self._api.session.close()

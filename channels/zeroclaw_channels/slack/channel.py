@@ -11,23 +11,20 @@ from zeroclaw_config.schema.channels import RateLimit, SlackConfig
 from ..bounded import BoundedDict
 from ..catch_up import CatchUp
 from ..channel import Channel, Finding, Mark, NativeDraft
-from ..errors import ChannelError
 from ..inbound import Attachment, Inbound, Listener, Place, Quote
 from ..markdown.dialect import Dialect, Page
 from ..marks import Marks
-from . import files
+from . import diagnosis, files
 from .api import Api, Json, field
 from .connection import SocketMode
 from .dialect import SlackDialect
 from .directory import Directory
 from .drafts import Streams
-from .errors import scope_fix
 from .events import Events
 from .history import History, MissedMessages, in_order
 from .limits import RULES
 from .outbound import content, is_marked, metadata
 from .payloads import Message
-from .setup import ADVISED_SCOPES, SCOPES
 from .status import Statuses
 from .tags import names_in
 from .translator import Translator
@@ -107,21 +104,7 @@ class SlackChannel(Channel[SlackConfig]):
         return Place(await self._directory.direct_chat(user_id))
 
     async def diagnose(self) -> Sequence[Finding]:
-        try:
-            await self._api.socket_url()
-            findings = [Finding("app token")]
-        except ChannelError as error:
-            findings = [Finding("app token", str(error))]
-        if (granted := self._api.scopes) is None:
-            return findings
-        missing = [
-            Finding(
-                f"scope {scope}", f"the bot cannot {purpose}: {scope_fix(scope)}", scope in ADVISED_SCOPES
-            )
-            for scope, purpose in SCOPES.items()
-            if scope not in granted and (scope != "reactions:read" or self.settings.cancel_reaction)
-        ]
-        return findings + (missing or [Finding("scopes")])
+        return await diagnosis.diagnose(self._api, self.settings)
 
     async def aclose(self) -> None:
         try:

@@ -38,7 +38,7 @@ class SocketMode:
         self._api = api
         self._handle = handle
         self._tasks = Tasks()
-        self._room = asyncio.Semaphore(MOST_PENDING)
+        self._pending_slots = asyncio.Semaphore(MOST_PENDING)
         self._sockets: set[ClientWebSocketResponse] = set()
 
     async def run(self, url: str | None, after_gap: Callable[[], Awaitable[None]]) -> NoReturn:
@@ -69,7 +69,7 @@ class SocketMode:
         except NETWORK_ERRORS as error:
             raise network_failure(error) from None
         if hello.get("type") != "hello":
-            raise _farewell(hello)
+            raise _disconnect_error(hello)
         if alone and hello.get("num_connections", 1) != 1:
             log.warning(
                 "%s: this Slack app has other connections, and each event goes to only one. "
@@ -82,10 +82,10 @@ class SocketMode:
         """Returns when Slack asks for a new connection."""
         while (frame := await _next_frame(socket)).get("type") != "disconnect":
             if "envelope_id" in frame:
-                await self._room.acquire()
+                await self._pending_slots.acquire()
                 self._tasks.spawn(self._answer(socket, frame))
         if frame.get("reason") not in _ROUTINE:
-            raise _farewell(frame)
+            raise _disconnect_error(frame)
 
     async def _retire(self, socket: ClientWebSocketResponse) -> None:
         """Read an old socket to its end, while its successor opens."""
@@ -102,7 +102,7 @@ class SocketMode:
                 with contextlib.suppress(*NETWORK_ERRORS):  # Slack sends it again, and repeats are harmless
                     await socket.send_json({"envelope_id": envelope["envelope_id"]})
         finally:
-            self._room.release()
+            self._pending_slots.release()
 
 
 async def _next_frame(socket: ClientWebSocketResponse) -> Json:
@@ -115,7 +115,7 @@ async def _next_frame(socket: ClientWebSocketResponse) -> Json:
     raise Unavailable("the connection to Slack closed or fell silent")
 
 
-def _farewell(frame: Json) -> Fatal | Unavailable:
+def _disconnect_error(frame: Json) -> Fatal | Unavailable:
     if frame.get("reason") == "link_disabled":
         return Fatal("Socket Mode is off: switch it on in the Slack app's settings")
     return Unavailable(f"Slack ended the connection: {frame.get('reason')}")

@@ -51,7 +51,7 @@ class Events:
         self._translator = translator
         self._catch_up = catch_up
         self._tasks = tasks
-        self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._chat_locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._twins: BoundedDict[tuple[str, str, str | None], asyncio.Event] = BoundedDict(MOST_TWINS)
         self._edits = EditFilter()
         # With `authorize` given, SLACK_CLIENT_ID in the environment cannot put Bolt into its OAuth mode.
@@ -95,7 +95,7 @@ class Events:
 
     async def _deliver(self, chat: str, message: Message, edit: Edit | None, deadline: float) -> None:
         # A `message` event has not been suspended yet, and the lock is fair, so a chat keeps its order.
-        async with self._turns.setdefault(chat, asyncio.Lock()):
+        async with self._chat_locks.setdefault(chat, asyncio.Lock()):
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout_at(deadline):
                     await self._catch_up.settle(place_of(chat, message, self._settings()))
@@ -126,12 +126,12 @@ class Events:
         thread = message.get("thread_ts") if message.get("thread_ts") != message.get("ts") else None
         place = Place(chat, thread, is_group(chat))
         if refusal := self._listener.press(Press(sender, action.get("value", ""), place)):
-            self._tasks.spawn(self._whisper(body, refusal))
+            self._tasks.spawn(self._post_ephemeral(body, refusal))
 
     async def _on_anything_else(self) -> None:
         """Acknowledged, so that Slack does not send it again."""
 
-    async def _whisper(self, press: Json, text: str) -> None:
+    async def _post_ephemeral(self, press: Json, text: str) -> None:
         try:
             await self._api.call(
                 "chat.postEphemeral",

@@ -85,7 +85,6 @@ class Message(_Payload):
     subtype: str = ""
     parent_user_id: str = ""
     client_msg_id: str = ""
-    reply_count: int = 0
     latest_reply: str = Field("0", pattern=_TIMESTAMP)
     edited: Edit | None = None
     text: str = ""

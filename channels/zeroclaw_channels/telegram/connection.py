@@ -31,7 +31,7 @@ GRACE_SECS = 10
 RIVAL_SECS = 20.0
 RIVAL_GONE_SECS = 45.0
 CONFLICT_PAUSE_SECS = 1.0
-MOST_ERRANDS = 256
+MOST_BACKGROUND_CALLS = 256
 MOST_NOTICE_CHARS = 200
 UPDATES = ["message", "edited_message", "callback_query", "stopped_message_generation"]
 RIVAL_FIX = (
@@ -69,13 +69,13 @@ class Poller:
         self._rivalry = Rivalry()
         self._bundles = inbound.Bundles()
         self._commands: Mapping[str, str] = {}
-        self._errands = Tasks()  # calls that receiving must not wait for
+        self._background_calls = Tasks()  # receiving must not wait for these
 
     async def run(self, listener: Listener, me: Me) -> None:
         live = False
         try:
             if listener.commands != self._commands:
-                self._errands.spawn(self._register(dict(listener.commands)))
+                self._background_calls.spawn(self._register(dict(listener.commands)))
             while True:
                 # Until a poll has come back, it does not wait: its answer shows that the bot is receiving.
                 updates = await self._poll(POLL_SECS if live else 0)
@@ -86,7 +86,7 @@ class Poller:
                     self._offset = _next_offset(updates)
         finally:
             self._report(False)
-            await self._errands.aclose()
+            await self._background_calls.aclose()
 
     async def _poll(self, seconds: int) -> list[dict[str, Any]] | None:
         """None after a refusal that has been waited out."""
@@ -142,8 +142,8 @@ class Poller:
         query = types.CallbackQuery.model_validate(raw | {"message": None})
         place = self._places.of(content.decode(raw["message"])) if raw.get("message") else None
         refusal = listener.press(Press(inbound.person(query.from_user), query.data or "", place))
-        if len(self._errands) < MOST_ERRANDS:
-            self._errands.spawn(self._answer(query.id, refusal and refusal[:MOST_NOTICE_CHARS]))
+        if len(self._background_calls) < MOST_BACKGROUND_CALLS:
+            self._background_calls.spawn(self._answer(query.id, refusal and refusal[:MOST_NOTICE_CHARS]))
 
     async def _answer(self, query_id: str, notice: str | None) -> None:
         arguments = {"callback_query_id": query_id, "text": notice}
