@@ -23,3 +23,24 @@ def exclusive(path: str | Path) -> Iterator[bool]:
             yield False
         else:
             yield True
+
+
+@contextlib.contextmanager
+def sole_user(database: Path) -> Iterator[None]:
+    """A daemon holds this for its SQLite store."""
+    with exclusive(_lock_of(database)) as free:
+        if not free:
+            raise StoreError(
+                f"Another zeroclaw daemon is using {database}. Stop it first, or give this one its own "
+                "--config-dir."
+            )
+        yield
+
+
+def has_daemon(database: Path) -> bool:
+    with exclusive(_lock_of(database)) as free:
+        return not free
+
+
+def _lock_of(database: Path) -> str:
+    return f"{database.resolve()}.lock"

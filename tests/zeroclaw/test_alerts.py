@@ -5,10 +5,12 @@ import asyncio
 import pytest
 
 from tests.sims.model import API_KEY, Answer
-from tests.sims.platform import BOB, MALLORY
+from tests.sims.platform import BOB, MALLORY, Fault
 from tests.sims.server import eventually
+from tests.sims.stage import simulator, staged
 from zeroclaw.chat import strangers
-from zeroclaw.daemon import alerts
+from zeroclaw.daemon import alerts, troubles
+from zeroclaw_channels import Inbound, Place, Sender
 
 TICK_SECS = 0.02
 
@@ -16,7 +18,7 @@ TICK_SECS = 0.02
 @pytest.fixture(autouse=True)
 def hurry(monkeypatch):
     monkeypatch.setattr(alerts, "TICK_SECS", TICK_SECS)
-    monkeypatch.setattr(alerts, "MCP_PATIENCE_SECS", 0.05)
+    monkeypatch.setattr(troubles, "MCP_PATIENCE_SECS", 0.05)
     monkeypatch.setattr(strangers, "GATHER_SECS", 0)
 
 
@@ -86,6 +88,27 @@ async def test_the_agents_limit_is_reported_but_not_a_persons(stage):
     await stage.sees("within its limits again")
 
 
+async def test_a_providers_trouble_ends_when_it_leaves_the_config(stage):
+    await stage.start()
+    await bob_asks(stage, Answer(status=401))
+    await stage.sees("custom.main rejects")
+    stage.config["providers"]["models"]["custom"] = {"other": stage.provider}
+    await stage.reload()
+    await stage.sees("custom.main has left the config")
+
+
+async def test_an_owner_whom_one_bot_cannot_reach_is_told_by_another(tmp_path):
+    async with simulator("slack", speed=1000) as other, staged(tmp_path, "slack") as stage:
+        stage.config["channels"]["slack"]["other"] = stage.channel | other.table()
+        await stage.start()
+        sims = {"slack.main": stage.platform, "slack.other": other}
+        first, second = (sims[name] for name in stage.daemon.fleet.connections)
+        first.faults.append(Fault("blocked", times=99, chat=first.dm()))
+        (stage.home / "config.toml").write_text("[")
+        stage.daemon.reload_asked.set()
+        await eventually(lambda: "config was refused" in second.text(second.dm()), "the alert")
+
+
 async def test_a_stopped_bot_a_dead_server_and_a_refused_reload(stage):
     stage.config["channels"]["discord"]["other"] = stage.channel | {"bot_token": "not-the-token-of-any-bot"}
     stage.config["mcp"] = {"servers": [{"name": "notes", "command": "false"}]}
@@ -94,6 +117,9 @@ async def test_a_stopped_bot_a_dead_server_and_a_refused_reload(stage):
     await stage.start()
     await stage.sees("The bot discord.other has stopped")
     await stage.sees("The MCP server notes is down")
+    await told(stage)
+    await stage.stop()
+    await stage.start()
     (stage.home / "config.toml").write_text("api_key = sk-a-new-secret")
     stage.daemon.reload_asked.set()
     await stage.sees("The new config was refused")
@@ -127,6 +153,16 @@ async def test_only_an_owner_admits_a_stranger_who_does_not_become_the_owner(eve
     await stage.start()
     await eventually(lambda: stage.bot.access.bound == {id}, "the admission")
     assert stage.bot.access.owners == owners
+
+
+async def test_a_strangers_name_stays_text(everywhere):
+    stage = everywhere
+    name = "[a](https://x.example) @everyone\n• 1"
+    await stage.start()
+    stage.bot.strangers.note(Inbound("1", Place("9"), Sender("77", name), "hi"), 0)
+    await stage.sees("[a](https://x.example) @")
+    [notice] = stage.platform.chats[stage.chat]
+    assert not notice.pings and "\n• 1" not in notice.text
 
 
 async def test_a_flood_of_strangers_makes_one_message_and_a_restart_repeats_none(stage, monkeypatch):

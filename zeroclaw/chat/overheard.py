@@ -27,6 +27,11 @@ class Overheard:
         said[message.id] = Quote(message.sender.name, text, message.attachments, message.sender.id)
         self._places[place] = dict(list(said.items())[-most:])
 
+    def forget(self, user_id: str) -> None:
+        for said in self._places.values():
+            for id in [id for id, quote in said.items() if quote.author_id == user_id]:
+                del said[id]
+
     def take(self, request: TurnRequest) -> list[Quote]:
         """What was said where the request was, since the bot was last called there. Oldest first."""
         if not isinstance(request.origin, ChatOrigin):

@@ -9,7 +9,8 @@ from .delivery import Outbox
 log = logging.getLogger(__name__)
 
 
-async def tell(outbox: Outbox, owner: str, text: str, buttons: tuple[Button, ...] = ()) -> None:
+async def tell(outbox: Outbox, owner: str, text: str, buttons: tuple[Button, ...] = ()) -> bool:
+    """Returns whether it arrived."""
     try:
         arrived = await outbox.say(await outbox.channel.private_place(owner), text, buttons)
     except ChannelError:
@@ -20,3 +21,4 @@ async def tell(outbox: Outbox, owner: str, text: str, buttons: tuple[Button, ...
             outbox.channel.name,
             owner,
         )
+    return arrived

@@ -1,6 +1,5 @@
 """`zeroclaw backup`."""
 
-from contextlib import closing
 from pathlib import Path
 
 import click
@@ -14,22 +13,22 @@ from .settings import load_settings
 @click.pass_obj
 def backup(directory: Path, file: Path, force: bool) -> None:
     """Copy the SQLite store to FILE. The daemon may be running, and the store is not changed."""
-    from ..store import Database
     from ..store.disk import back_up
+    from .database import sqlite_file
 
-    with closing(Database.of(load_settings(directory))) as database:
-        store = Path(str(database.url.database))
-    if not database.is_sqlite:
+    store = sqlite_file(load_settings(directory))
+    if store is None:
         raise click.ClickException(
-            "The store is in PostgreSQL. Back it up with: pg_dump --format=custom --file=FILE --dbname=URL"
+            "The store is in PostgreSQL. For a copy that only you can read, run: "
+            "(umask 077; pg_dump --format=custom --file=FILE --dbname=URL)"
         )
     if not store.exists():
         raise click.ClickException(f"There is no store at {store} yet. Check --config-dir.")
     if file.resolve() in [Path(f"{store.resolve()}{ending}") for ending in ("", "-wal", "-shm", ".lock")]:
         raise click.ClickException(f"{file} is part of the store itself. Choose another name.")
-    if file.exists() and not file.is_file():
+    if file.is_symlink() or (file.exists() and not file.is_file()):
         raise click.ClickException(f"{file} is not a regular file. Choose another name.")
     if file.exists() and not force:
         raise click.ClickException(f"{file} exists. Add --force to replace it.")
-    back_up(store, file)
+    back_up(store, file, replace=force)
     click.echo(f"Wrote {file} ({file.stat().st_size:,} bytes). The config and workspaces are not in it.")

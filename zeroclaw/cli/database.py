@@ -23,24 +23,28 @@ def with_store(
 ) -> T | None:
     """None if there is no database yet, unless one is to be created: looking creates none."""
     with closing(Database.of(settings)) as database:
-        if not create and database.is_sqlite and _is_absent(str(database.url.database)):
+        if not create and database.is_sqlite and _is_absent(Path(str(database.url.database))):
             return None
         database.open()
         return asyncio.run(_unless_failing(database, work(Store(database))))
 
 
+def sqlite_file(settings: Settings) -> Path | None:
+    """None if the store is in PostgreSQL."""
+    with closing(Database.of(settings)) as database:
+        return Path(str(database.url.database)) if database.is_sqlite else None
+
+
 def purge_store(settings: Settings) -> None:
     """Take what was deleted off the disk. PostgreSQL does that in its own time, when it vacuums."""
-    with closing(Database.of(settings)) as database:
-        path = str(database.url.database)
-    if database.is_sqlite and not _is_absent(path):
-        purge(Path(path))
+    if (path := sqlite_file(settings)) and not _is_absent(path):
+        purge(path)
 
 
-def _is_absent(path: str) -> bool:
+def _is_absent(path: Path) -> bool:
     """A file that may not be looked at is not absent. Opening it gives the reason."""
     try:
-        Path(path).stat()
+        path.stat()
     except OSError as error:
         return isinstance(error, FileNotFoundError)
     return False

@@ -3,7 +3,7 @@
 import asyncio
 import shutil
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,10 +15,12 @@ if TYPE_CHECKING:
     from zeroclaw_config import Settings
 
     from ..store import Store
-    from ..store.people import Holdings, SharedPart
+    from ..store.people import Holdings
 
 PATIENCE_SECS = 30
 """How long to wait for a turn that is under way."""
+MEMORY_PATIENCE_SECS = 5
+"""How long to wait for a daemon to drop what it has overheard."""
 
 
 @click.command()
@@ -39,12 +41,13 @@ def forget(directory: Path, person: str, yes: bool) -> None:
             "These conversations have messages from an earlier version, which stored no speaker. Those stay, "
             f"unless you use `zeroclaw history delete`: {' '.join(map(str, holdings.unattributed))}"
         )
-    if not items and not holdings.is_busy:
+    if not items:
+        with_store(settings, lambda store: _drop_overheard(store, settings, person))
         raise click.ClickException(f"Nothing is kept of {person}. `zeroclaw audit` shows people's ids.")
     click.echo("\n  ".join([f"This removes, of {person}:", *items]))
     if not yes:
         click.confirm("It cannot be undone. Go on?", abort=True)
-    removed = with_store(settings, lambda store: _forget_when_idle(store, person)) or Holdings()
+    removed = with_store(settings, lambda store: _forget(store, settings, person)) or Holdings()
     try:
         _remove(_files(settings, person, removed))
     finally:
@@ -52,11 +55,13 @@ def forget(directory: Path, person: str, yes: bool) -> None:
     click.echo(f"Forgot {person}. Backups, logs and the chat platform keep their own copies.")
 
 
-async def _forget_when_idle(store: "Store", person: str) -> "Holdings":
+async def _forget(store: "Store", settings: "Settings", person: str) -> "Holdings":
     from ..store.people import People
 
+    await _drop_overheard(store, settings, person)  # first, or the next turn could store it
+    people = People(store.database)
     deadline = time.monotonic() + PATIENCE_SECS
-    while (holdings := await People(store.database).forget(person)).is_busy:
+    while (holdings := await people.forget(person, await _running_bots(store, settings))).is_busy:
         if time.monotonic() > deadline:
             raise click.ClickException(
                 "A turn is under way in one of their chats, so nothing was removed. "
@@ -66,12 +71,41 @@ async def _forget_when_idle(store: "Store", person: str) -> "Holdings":
     return holdings
 
 
+async def _drop_overheard(store: "Store", settings: "Settings", person: str) -> None:
+    """A daemon that does not answer in time still does it later."""
+    platform, _, user_id = person.partition(":")
+    running = await _running_bots(store, settings)
+    bots = [
+        name
+        for name, bot in settings.bots.items()
+        if name in running and bot.platform == platform and bot.settings.context_messages
+    ]
+    await store.pending_erasures.add(bots, user_id)
+    deadline = time.monotonic() + MEMORY_PATIENCE_SECS
+    for bot in bots:
+        while user_id in await store.pending_erasures.of(bot):
+            if time.monotonic() > deadline:
+                return
+            await asyncio.sleep(0.1)
+
+
+async def _running_bots(store: "Store", settings: "Settings") -> Collection[str]:
+    """Those that may be running."""
+    from ..locks import has_daemon
+    from ..store.people import People
+    from .database import sqlite_file
+
+    file = sqlite_file(settings)
+    others = await People(store.database).bots_beyond_config()
+    return [*others, *settings.bots] if file is None or has_daemon(file) else others
+
+
 def _describe(holdings: "Holdings", files: Sequence[Path]) -> Iterator[str]:
     shared = holdings.shared
     counts = {
         "private conversations": len(holdings.own),
         "messages in groups, with the bot's answers": sum(len(part.erasure.removed) for part in shared),
-        "quotations in other people's messages": sum(len(part.erasure.reworded) for part in shared),
+        "quotations and look-ups in other people's turns": sum(len(part.erasure.reworded) for part in shared),
         "summaries": sum(part.has_summary for part in shared),
         **holdings.rows,
     }
@@ -80,18 +114,11 @@ def _describe(holdings: "Holdings", files: Sequence[Path]) -> Iterator[str]:
 
 
 def _files(settings: "Settings", person: str, holdings: "Holdings") -> list[Path]:
-    """Their own folders, and the files that only they have sent to a group."""
-    from ..erasure import saved_names
-
+    """Their own folders, and the files that only they have sent to other chats."""
     found = _folders(settings, f"user:{person}")
-    groups: dict[str, list[SharedPart]] = {}
-    for part in holdings.shared:
-        groups.setdefault(f"group:{person.partition(':')[0]}:{part.place.chat}", []).append(part)
-    for scope, parts in groups.items():
-        theirs = {name for part in parts for name in part.erasure.files}
-        theirs -= saved_names([entry for part in parts for entry in part.erasure.kept])
+    for scope, names in holdings.files.items():
         for folder in _attachment_folders(settings, scope):
-            found += [path for path in folder.glob("*") if " ".join(path.name.split()) in theirs]
+            found += [path for path in folder.glob("*") if " ".join(path.name.split()) in names]
     return sorted({path for path in found if path.exists() and path.parent.resolve() == path.parent})
 
 

@@ -5,7 +5,7 @@ import contextlib
 import logging
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 
 from zeroclaw_channels.tasks import Tasks
@@ -13,20 +13,22 @@ from zeroclaw_config import ConfigError, Settings
 
 from .. import logs
 from ..abort import first_of
-from ..locks import exclusive
+from ..chat.bot import Bot
+from ..locks import sole_user
 from ..redact import Redactor
-from ..store import Database, Store, StoreError
+from ..store import Database, Store
 from . import reload
 from .alerts import Alerts
 from .cluster import Cluster
 from .fleet import Fleet
 from .http import Gateway
 from .scheduler import Scheduler
+from .troubles import Troubles
 from .webhooks import Webhooks
 
 log = logging.getLogger(__name__)
 
-ADMISSIONS_SECS = 0.5
+COMMANDS_SECS = 0.5
 HOUSEKEEPING_SECS = 600
 REPEATS_SECS = 7 * 86400
 """Handled messages are remembered this long, or twice as long as a catch-up reaches back."""
@@ -46,8 +48,9 @@ class Daemon:
         self.fleet.pool.observers.append(self._scheduler)
         webhooks = Webhooks(lambda: self.fleet.settings, self._store, self._redact, self._scheduler.wake)
         self.gateway = Gateway(self.fleet, self._store, self._redact, webhooks)
-        self._alerts = Alerts(self.fleet, self._store, self._redact)
-        self.fleet.pool.on_traced += [self._alerts.turn_traced, self.gateway.recent_turns.turn_traced]
+        self._troubles = Troubles(self.fleet, self._redact)
+        self._alerts = Alerts(self.fleet, self._store, self._troubles)
+        self.fleet.pool.on_traced += [self._troubles.turn_traced, self.gateway.recent_turns.turn_traced]
         self._cluster = Cluster(self.fleet, database) if self.fleet.shared else None
         self.stop_asked = asyncio.Event()
         self.reload_asked = asyncio.Event()
@@ -64,7 +67,7 @@ class Daemon:
         async with contextlib.AsyncExitStack() as stack:
             stack.callback(database.close)
             if database.is_sqlite:
-                stack.enter_context(_sole_user(Path(str(database.url.database))))
+                stack.enter_context(sole_user(Path(str(database.url.database))))
             database.open()
             stack.push_async_callback(self.gateway.aclose)
             stack.push_async_callback(self._stop)
@@ -78,7 +81,7 @@ class Daemon:
     async def _serve(self) -> None:
         if self._cluster:
             self._sharing.spawn(self._cluster.run())
-        for chore in (self._watch_config, self._watch_admissions, self._keep_house, self._scheduler.run):
+        for chore in (self._watch_config, self._watch_commands, self._keep_house, self._scheduler.run):
             self._tasks.spawn(chore())
         self._tasks.spawn(self._alerts.run())
         self.started.set()
@@ -117,10 +120,10 @@ class Daemon:
                 await self._reload()
             except ConfigError as error:
                 log.error("The config was not reloaded, and the old one stays in force: %s", error)
-                self._alerts.reload_refused()
+                self._troubles.is_config_refused = True
             except Exception:  # the next save must still be noticed
                 log.exception("The reload failed unexpectedly")
-                self._alerts.reload_refused()
+                self._troubles.is_config_refused = True
 
     async def _reload(self) -> None:
         old = self.fleet.settings
@@ -132,16 +135,23 @@ class Daemon:
         self._scheduler.wake()
         await self.gateway.apply(settings.config.gateway)
         log.info("Reloaded the config")
-        self._alerts.reloaded()
+        self._troubles.is_config_refused = False
         if settings.config.storage != old.config.storage:
             log.warning("[storage] takes effect at the next start")
 
-    async def _watch_admissions(self) -> None:
-        """`zeroclaw channel unbind` writes to the database from another process."""
+    async def _watch_commands(self) -> None:
+        """`zeroclaw channel unbind` and `history forget` write to the database from another process."""
         while True:
-            await asyncio.sleep(ADMISSIONS_SECS)
+            await asyncio.sleep(COMMANDS_SECS)
             for bot in [connection.bot for connection in self.fleet.connections.values() if connection.bot]:
                 await bot.refresh_admissions()
+                if bot.access.plan.settings.context_messages:
+                    await self._drop_forgotten(bot)
+
+    async def _drop_forgotten(self, bot: Bot) -> None:
+        for user_id in await self._store.pending_erasures.of(bot.name):
+            bot.runner.worker.overheard.forget(user_id)
+            await self._store.pending_erasures.remove(bot.name, user_id)
 
     async def _keep_house(self) -> None:
         while True:
@@ -162,14 +172,3 @@ class Daemon:
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(min(HOUSEKEEPING_SECS, max(ttl / 2, 1) if ttl else math.inf)):
                     await self._reloaded.wait()
-
-
-@contextlib.contextmanager
-def _sole_user(database: Path) -> Iterator[None]:
-    with exclusive(f"{database.resolve()}.lock") as free:
-        if not free:
-            raise StoreError(
-                f"Another zeroclaw daemon is using {database}. Stop it first, or give this one its own "
-                "--config-dir."
-            )
-        yield

@@ -7,6 +7,7 @@ from .audit import Audit
 from .channel_state import ChannelState
 from .conversations import Conversations
 from .database import Database
+from .erasures import PendingErasures
 from .errors import StoreError
 from .inbox import Inbox
 from .jobs import Jobs
@@ -30,6 +31,7 @@ class Store:
         self.conversations = Conversations(database)
         self.inbox = Inbox(database)
         self.last_turns = LastTurns(database)
+        self.pending_erasures = PendingErasures(database)
         self.places = Places(database)
         self.jobs = Jobs(database)
         self.replies = Replies(database)

@@ -1,9 +1,11 @@
-"""What owners have been told, so that neither a restart nor a second daemon tells them again."""
+"""The troubles that daemons see, and what owners have been told, so that nobody tells them again."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
 from sqlalchemy import Boolean, Column, Connection, Double, Table, Text
 
+from .codec import Codec
 from .database import Repository, transaction
 from .tables import metadata
 
@@ -11,6 +13,16 @@ STRANGER_SECS = 90 * 86_400
 """A stranger who writes again after this long is reported again."""
 
 _COUNTED = {"preserve_rowcount": True}
+
+# What each daemon sees. `daemon` is empty where there can be only one.
+troubles = Table(
+    "troubles",
+    metadata,
+    Column("cause", Text, primary_key=True),
+    Column("daemon", Text, primary_key=True),
+    Column("trouble", Text, nullable=False),
+    Column("renewed_at", Double, nullable=False),
+)
 
 alerts = Table(
     "alerts",
@@ -31,6 +43,25 @@ strangers = Table(
 
 
 @dataclass(frozen=True, slots=True)
+class Trouble:
+    text: str
+    agents: tuple[str, ...] | None = None
+    """It concerns the owners of these agents' bots. None is every owner."""
+    witness: str | None = None
+    """Somebody who has just read of it in their private chat."""
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    """One daemon's word that it has a trouble."""
+
+    cause: str
+    daemon: str
+    trouble: Trouble
+    renewed_at: float
+
+
+@dataclass(frozen=True, slots=True)
 class OpenAlert:
     cause: str
     owner: str
@@ -39,10 +70,30 @@ class OpenAlert:
     """False if the owner met the trouble in their own chat, and needed no message."""
 
 
+_TROUBLE = Codec[Trouble](Trouble)
+
+
 class AlertRecords(Repository):
     @transaction
-    def all_open(self, db: Connection) -> list[OpenAlert]:
-        return [OpenAlert(*row) for row in db.execute(alerts.select())]
+    def current(self, db: Connection) -> tuple[list[OpenAlert], list[Report]]:
+        """The alerts are read first, or a trouble that ends in between would look as if it were untold."""
+        told = [OpenAlert(*row) for row in db.execute(alerts.select())]
+        rows = db.execute(troubles.select().order_by(troubles.c.renewed_at))
+        return told, [
+            Report(row.cause, row.daemon, _TROUBLE.load(row.trouble), row.renewed_at) for row in rows
+        ]
+
+    @transaction
+    def update(self, db: Connection, begun: Sequence[Report], ended: Sequence[Report]) -> None:
+        for report in ended:
+            db.execute(troubles.delete().filter_by(cause=report.cause, daemon=report.daemon))
+        for report in begun:
+            row = asdict(report) | {"trouble": _TROUBLE.dump(report.trouble)}
+            db.execute(self._database.upsert(troubles, "trouble"), row)
+
+    @transaction
+    def renew(self, db: Connection, daemon: str, now: float) -> None:
+        db.execute(troubles.update().filter_by(daemon=daemon).values(renewed_at=now))
 
     @transaction
     def open(self, db: Connection, alert: OpenAlert) -> bool:

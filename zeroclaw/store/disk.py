@@ -1,5 +1,6 @@
 """What an SQLite store needs beyond transactions: a consistent copy, and a purge of deleted text."""
 
+import errno
 import os
 import sqlite3
 import tempfile
@@ -12,7 +13,7 @@ PATIENCE_SECS = 30
 """How long to wait for a daemon's transactions."""
 
 
-def back_up(database: Path, copy: Path) -> None:
+def back_up(database: Path, copy: Path, replace: bool) -> None:
     """Copy the store as it is at one moment, for this account alone. The copy appears whole or not at all."""
     try:
         with tempfile.TemporaryDirectory(dir=copy.parent, prefix=".zeroclaw-") as folder:
@@ -22,6 +23,8 @@ def back_up(database: Path, copy: Path) -> None:
                 connection.execute("VACUUM INTO ?", (str(partial.absolute()),))
             with partial.open("rb") as file:
                 os.fsync(file.fileno())
+            if not replace and os.path.lexists(copy):  # another backup has finished meanwhile
+                raise FileExistsError(errno.EEXIST, "it exists. Add --force to replace it")
             partial.replace(copy)
     except OSError as error:
         raise StoreError(f"Cannot write {copy}: {error.strerror}.") from None
