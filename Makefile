@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/pip install --disable-pip-version-check --constraint constraints.txt --editable
+PIP_INSTALL := $(BIN)/pip install --disable-pip-version-check --constraint constraints.txt
+INSTALL := $(PIP_INSTALL) --editable
 COMPILE := $(BIN)/python -m compileall -q config providers channels zeroclaw
 
 .PHONY: install run test test-real bench soak lint constraints
@@ -25,7 +26,9 @@ $(BIN)/pip:
 	@touch $@
 
 run: .venv/runnable
-	@$(BIN)/python -m zeroclaw.local || $(INSTALL) '.[local]'
+	@$(BIN)/python -m zeroclaw.local > .venv/missing.txt
+	@test ! -s .venv/missing.txt || $(PIP_INSTALL) --requirement .venv/missing.txt
+	@command -v zeroclaw > /dev/null || echo 'To have the `zeroclaw` command, run `source $(BIN)/activate`.' >&2
 	@$(BIN)/zeroclaw run
 
 test: install

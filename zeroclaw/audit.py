@@ -3,14 +3,19 @@
 A record holds no question and no answer. Times are Unix seconds, and a person is `<platform>:<user id>`.
 """
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any, Literal
 
 from zeroclaw_channels import Place
 
 KEEP_DAYS = 90
 SHORT_ID_CHARS = 8
+ECHO_CHARS = 20
+"""So many in a row that a reason shares with a message are no coincidence."""
+ECHO_MASK = "[message text]"
 
 Outcome = Literal["answered", "stopped", "failed"]
 Approval = Literal["not needed", "approved", "always", "granted earlier", "denied", "unanswered"]
@@ -107,6 +112,22 @@ def masked(value: Any, redact: Callable[[str], str]) -> Any:
     if isinstance(value, list):
         return [masked(item, redact) for item in value]
     return redact(value) if isinstance(value, str) else value
+
+
+def without_echoes(reason: str, messages: Sequence[str]) -> str:
+    """A vendor's error may quote the request. A short message counts only where it stands in quotes."""
+    texts = [" ".join(message.split()) for message in messages]
+    said = "\n".join(texts)
+    echoed: set[int] = set()
+    for start in range(len(reason) - ECHO_CHARS + 1):
+        if reason[start : start + ECHO_CHARS] in said:
+            echoed.update(range(start, start + ECHO_CHARS))
+    runs = groupby(range(len(reason)), echoed.__contains__)
+    reason = "".join(ECHO_MASK if is_echo else "".join(reason[n] for n in run) for is_echo, run in runs)
+    for text in texts:
+        if 0 < len(text) < ECHO_CHARS:
+            reason = re.sub(rf"""(?<=["'“]){re.escape(text)}(?=["'”])""", ECHO_MASK, reason)
+    return reason
 
 
 def printable(text: str) -> str:

@@ -12,7 +12,7 @@ from .store import StoreError
 def exclusive(path: str | Path) -> Iterator[bool]:
     """Gives whether the lock was free, and is now held."""
     try:
-        Path(path).parent.mkdir(parents=True, exist_ok=True)
+        Path(path).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         file = Path(path).open("a")  # noqa: SIM115
     except OSError as error:
         raise StoreError(f"Cannot write {path}: {error.strerror}. Make its folder writable.") from None

@@ -32,6 +32,7 @@ async def test_it_answers_and_falls_back_when_the_default_model_cannot_be_had(tm
     monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "empty"))  # the converted file is kept elsewhere
     result = await execute(tmp_path, "agent", "-m", "/model")
     assert "qwen3-1.7b could not be fetched" in result.stderr
+    assert "Going on with a smaller model" in result.stderr and "is a toy" in result.stderr
     assert "Using smollm2-135m on this machine, without tools" in result.stderr
     assert result.stdout.startswith("Model: smollm2-135m")
 

@@ -89,6 +89,18 @@ async def test_failures_can_be_found_from_the_notice_the_log_the_status_and_the_
     assert all(message["at"].endswith("Z") for message in exported["messages"])
 
 
+@pytest.mark.parametrize("question", ["pin 4499", "my passport is xk4499,\nand it has run out"])
+async def test_a_record_shows_neither_text_that_a_vendor_echoes_nor_a_later_secret(stage, question):
+    later = "not-yet-in-the-config"
+    stage.model.will(Answer(status=400, error=f"{later} is no valid input: '{question}'"))
+    await stage.start()
+    await stage.ask(question, "no valid input")
+    stage.config["gateway"]["console_token"] = later
+    stage.save()
+    for command in (["audit"], ["audit", "--json"], ["status"]):
+        assert "[secret] is no valid input: '[message text]'" in (await invoke(stage.home, *command)).stdout
+
+
 async def test_a_crash_loses_no_call_and_no_token(stage):
     stage.model.will(Answer(calls=[write("a")]), Answer("Half", gate=asyncio.Event()), Answer("Whole"))
     await stage.start()

@@ -35,7 +35,12 @@ async def test_a_backup_of_a_running_daemon_is_restored_by_the_manuals_steps(sta
 
 @pytest.mark.parametrize(
     ("name", "said"),
-    [("zeroclaw-py.db-wal", "part of the store"), ("config.toml", "--force"), ("no/copy", "Cannot write")],
+    [
+        ("zeroclaw-py.db-wal", "part of the store"),
+        ("config.toml", "--force"),
+        ("no/copy", "Cannot write"),
+        ("n" * 300, "name too long"),
+    ],
 )
 async def test_a_backup_destroys_nothing(tmp_path, name, said):
     (tmp_path / "config.toml").touch()

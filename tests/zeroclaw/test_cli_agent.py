@@ -91,11 +91,17 @@ async def test_a_script_gets_only_the_answer_in_a_fresh_conversation(tmp_path, m
     assert "/new" in (await execute(tmp_path, "agent", "-m", "/help")).stdout
 
 
+async def test_a_script_is_told_of_an_empty_reply(tmp_path, model):
+    model.will(Answer(""))
+    result = await execute(tmp_path, "agent", "-m", "hi")
+    assert (result.stdout, result.stderr) == ("", "The model gave an empty reply.\n")
+
+
 async def test_editing_pasting_and_recalling_a_line(tmp_path, model):
     model.will(Answer("First."), Answer("Second."))
     async with in_terminal(tmp_path, "agent") as terminal:
         await terminal.sees("> ")
-        terminal.type("\x1b[200~one\rtw!\x1b[201~\x1b[Do\r")
+        terminal.type("\x1b[200~  one\rtw!\x1b[201~\x1b[Do\r")
         await terminal.sees("First.\n> ")
         terminal.type("/exit\r")
         assert await terminal.process.wait() == 0
@@ -106,7 +112,7 @@ async def test_editing_pasting_and_recalling_a_line(tmp_path, model):
         terminal.type("\r")
         await terminal.sees("Second.")
     assert [without_notes(seen.body["messages"][-1]["content"]) for seen in model.requests] == [
-        "one\ntwo!"
+        "  one\ntwo!"
     ] * 2
 
 

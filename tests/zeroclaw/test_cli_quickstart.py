@@ -84,7 +84,7 @@ async def test_a_flagged_address_holds_when_the_key_is_typed_again(tmp_path, mod
 async def test_secrets_in_the_environment_are_tried_and_stay_there(tmp_path, model, monkeypatch):
     async with simulator("discord") as discord:
         monkeypatch.setenv("GEMINI_API_KEY", API_KEY)
-        monkeypatch.setenv("DISCORD_BOT_TOKEN", discord.table()["bot_token"])
+        (tmp_path / "service.env").write_text(f"DISCORD_BOT_TOKEN={discord.table()['bot_token']}\n")
         discord.application["flags"] = 0
         given = {"provider": "gemini", "uri": f"{model.url}/v1beta", "platform": "discord"}
         result = await invoke(

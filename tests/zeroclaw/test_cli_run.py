@@ -1,4 +1,6 @@
 import asyncio
+import re
+import runpy
 import signal
 import sys
 
@@ -54,6 +56,7 @@ LLAMA = {
     ("pages", "wanted", "expected"),
     [
         (OLLAMA | LLAMA, "", ("ollama", "able", 16_384, True)),
+        (OLLAMA | {"able": shown("completion")}, "", ("ollama", "able", 16_384, False)),
         (OLLAMA, "tiny", ("ollama", "tiny:latest", 8192, False)),
         ({"/api/tags": {"models": []}} | LLAMA, "", ("llamacpp", "gguf", 4096, True)),
         ({"/v1/models": LLAMA["/v1/models"]}, "", None),
@@ -91,8 +94,27 @@ async def test_without_a_bot_or_a_model_it_chats_with_ollama(tmp_path, monkeypat
     assert (result.exit_code, result.stdout) == (0, "ok\n")
     assert "zeroclaw quickstart" in result.stderr and "TELEGRAM_BOT_TOKEN" in result.stderr
     assert f"Using sim on Ollama at {ollama.url}, without tools" in result.stderr
-    assert "This model is a toy" in result.stderr
+    assert "toy" not in result.stderr
     assert [seen.body.get("tools") for seen in ollama.requests] == [None]
+
+
+async def test_a_first_run_calls_a_toy_one_and_makes_a_private_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("ZEROCLAW_MODEL", "tiny")
+    async with Pages(OLLAMA) as ollama:
+        look_for_servers_at(monkeypatch, ollama)
+        result = await execute(tmp_path / "new", "agent", "-m", "/model")
+    assert "This model is a toy" in result.stderr
+    assert (tmp_path / "new").stat().st_mode & 0o777 == 0o700
+
+
+async def test_make_run_asks_for_the_local_extra_alone(tmp_path, monkeypatch, capsys):
+    monkeypatch.setitem(sys.modules, "xllamacpp", None)  # as if it were not installed
+    monkeypatch.setenv("ZEROCLAW_CONFIG_DIR", str(tmp_path))
+    async with Pages({}) as nothing:
+        look_for_servers_at(monkeypatch, nothing)
+        await asyncio.to_thread(runpy.run_module, "zeroclaw.local")
+    packages = re.findall(r"(?m)^[\w-]+", capsys.readouterr().out)
+    assert packages == ["gguf", "huggingface-hub", "numpy", "xllamacpp"]
 
 
 async def test_with_a_bot_it_is_the_daemon_and_the_stand_in_outlasts_a_reload(tmp_path, monkeypatch):
@@ -127,5 +149,5 @@ async def test_with_no_model_anywhere_it_says_how_to_get_one(tmp_path, monkeypat
 
 
 def test_a_worker_that_fails_is_reported():
-    with pytest.raises(ConfigError, match="did not start"), embedded.serving([sys.executable, "-c", ""]):
+    with pytest.raises(ConfigError, match="did not start"), embedded.serving({}, [sys.executable, "-c", ""]):
         pass

@@ -329,6 +329,15 @@ def test_the_migrations_build_the_tables_that_the_code_uses(database):
     database.open()
 
 
+async def test_an_alert_from_before_troubles_were_stored_is_not_taken_for_over(database):
+    with database.engine.begin() as connection:
+        migrate.upgrade(connection, "0009")
+        connection.execute(text("INSERT INTO alerts VALUES ('provider:a.b', 'discord:1', true)"))
+    database.open()
+    [alert], [report] = await Store(database).alerts.current()
+    assert (report.cause, report.trouble.agents) == (alert.cause, ())
+
+
 async def test_daemons_that_start_together_make_one_schema(url):
     databases = [database_at(url) for _ in range(4)]
     await asyncio.gather(*(asyncio.to_thread(database.open) for database in databases))

@@ -11,7 +11,17 @@ from typing import Any
 
 import click
 
-from ..audit import KEEP_DAYS, CallRecord, Outcome, TurnFilter, TurnRecord, TurnReport, short_id
+from ..audit import (
+    KEEP_DAYS,
+    CallRecord,
+    Outcome,
+    TurnFilter,
+    TurnRecord,
+    TurnReport,
+    masked,
+    printable,
+    short_id,
+)
 from .parameters import PERSON
 
 USUAL_COUNT = 50
@@ -54,19 +64,24 @@ def audit(
     as_json: bool,
 ) -> None:
     """Show the record of turns and their tool calls, oldest first. ID is the one in a failure's notice."""
+    from ..redact import Redactor
     from .database import with_store
     from .settings import load_settings
 
-    prefix = id.strip("() ").removeprefix("id ").lower() if id else None
+    prefix = printable(id).strip("() ").removeprefix("id ").lower() if id else None
     wanted = TurnFilter(prefix, person, since=since, until=until, outcome=outcome)
     most = limit or (None if as_json else USUAL_COUNT)
-    reports = with_store(load_settings(directory), lambda store: store.audit.find(wanted, most)) or []
+    settings = load_settings(directory)
+    redact = Redactor(settings.secrets)  # a record may be older than a secret's place in the config
+    reports = with_store(settings, lambda store: store.audit.find(wanted, most)) or []
     if id and not reports:
         raise click.ClickException(
-            f"No turn with the id {id} was found. Records are kept for {KEEP_DAYS} days."
+            f"No turn with the id {printable(id)} was found. Records are kept for {KEEP_DAYS} days."
         )
     for report in reports:
-        click.echo(json.dumps(_fields(report)) if as_json else "\n".join(_lines(report)))
+        click.echo(
+            json.dumps(masked(_fields(report), redact)) if as_json else redact("\n".join(_lines(report)))
+        )
     if not reports:
         click.echo("No turn was found.", err=True)
     elif len(reports) == most and not limit:

@@ -24,11 +24,18 @@ def backup(directory: Path, file: Path, force: bool) -> None:
         )
     if not store.exists():
         raise click.ClickException(f"There is no store at {store} yet. Check --config-dir.")
-    if file.resolve() in [Path(f"{store.resolve()}{ending}") for ending in ("", "-wal", "-shm", ".lock")]:
-        raise click.ClickException(f"{file} is part of the store itself. Choose another name.")
-    if file.is_symlink() or (file.exists() and not file.is_file()):
-        raise click.ClickException(f"{file} is not a regular file. Choose another name.")
-    if file.exists() and not force:
-        raise click.ClickException(f"{file} exists. Add --force to replace it.")
+    try:
+        _check_target(file, store, force)
+    except OSError as error:
+        raise click.ClickException(f"Cannot write {file}: {error.strerror}.") from None
     back_up(store, file, replace=force)
     click.echo(f"Wrote {file} ({file.stat().st_size:,} bytes). The config and workspaces are not in it.")
+
+
+def _check_target(file: Path, store: Path, force: bool) -> None:
+    if file.is_symlink() or (file.exists() and not file.is_file()):
+        raise click.ClickException(f"{file} is not a regular file. Choose another name.")
+    if file.resolve() in [Path(f"{store.resolve()}{ending}") for ending in ("", "-wal", "-shm", ".lock")]:
+        raise click.ClickException(f"{file} is part of the store itself. Choose another name.")
+    if file.exists() and not force:
+        raise click.ClickException(f"{file} exists. Add --force to replace it.")

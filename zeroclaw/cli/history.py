@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ..audit import TurnFilter, masked
+from ..audit import TurnFilter, masked, printable
 from .audit import timestamp
 from .forget import forget
 
@@ -96,7 +96,9 @@ def search(directory: Path, words: tuple[str, ...], scope: str | None, limit: in
 
     async def look(store: "Store") -> Found:
         chats = HistorySearch(store.database, config, redact)
-        return await chats.search(Reach(scope), " ".join(words), limit, patience=math.inf)
+        return await chats.search(
+            Reach(scope and printable(scope)), " ".join(words), limit, patience=math.inf
+        )
 
     found = with_store(settings, look) or Found([], [])
     for gap in found.gaps:

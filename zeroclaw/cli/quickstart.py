@@ -43,6 +43,7 @@ def quickstart(directory: Path, /, users: tuple[str, ...], force: bool, **flags:
     """
     from zeroclaw_config.editing.edit import create
 
+    from ..local.variables import environment
     from ..onboarding.interview import Interview
     from ..onboarding.sandbox import sandbox_section
 
@@ -56,7 +57,7 @@ def quickstart(directory: Path, /, users: tuple[str, ...], force: bool, **flags:
     data = interview.provider() | interview.bot(users) | sandbox_section()
     with suppress(OSError):  # a file that is replaced keeps its mode, and this one is about to hold keys
         path.chmod(path.stat().st_mode & 0o600)
-    backup = create(directory, data, os.environ, VENDORS, PLATFORMS)
+    backup = create(directory, data, environment(directory), VENDORS, PLATFORMS)
     click.echo(f"\nWrote {path}." + (f" The old one is {backup}." if backup else ""))
     if interview.variables:
         click.echo(f"It relies on {' and '.join(interview.variables)}, so keep that set where zeroclaw runs.")

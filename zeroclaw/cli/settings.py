@@ -41,12 +41,13 @@ def ensure_model(settings: Settings) -> Callable[[Settings], Settings]:
         return lambda settings: settings
     from ..local import embedded, servers
 
-    if not (model := servers.discover(environment(settings.directory))):
+    variables = environment(settings.directory)
+    if not (model := servers.discover(variables)):
         if not embedded.is_installed():
             raise ConfigError(embedded.NOT_INSTALLED)
         click.echo("No model is configured. Starting the embedded one, which is downloaded once.", err=True)
-        model = click.get_current_context().with_resource(embedded.serving())
+        model = click.get_current_context().with_resource(embedded.serving(variables))
     click.echo(f"Using {model}. To choose a model, run `zeroclaw quickstart`.", err=True)
-    if not model.uses_tools:
+    if model.is_toy:
         click.echo(TOY, err=True)
     return model.complete

@@ -63,20 +63,23 @@ def _show_failures(directory: Path) -> None:
     from zeroclaw_config import ConfigError
 
     from ..audit import TurnFilter
+    from ..redact import Redactor
     from .audit import headline
     from .database import with_store
     from .settings import load_settings
 
     wanted = TurnFilter(since=time.time() - FAILURES_SECS, outcome="failed")
     try:
-        reports = with_store(load_settings(directory), lambda store: store.audit.find(wanted, MOST_FAILURES))
+        settings = load_settings(directory)
+        reports = with_store(settings, lambda store: store.audit.find(wanted, MOST_FAILURES))
     except (ConfigError, click.ClickException) as error:
         click.echo(f"Recent failures cannot be listed: {error}", err=True)
         return
     if reports:
         click.echo("The day's latest failures (`zeroclaw audit --outcome failed` has all):")
+    redact = Redactor(settings.secrets)
     for report in reports or ():
-        click.echo(f"  {headline(report.turn)}\n    {report.turn.reason}".rstrip())
+        click.echo(redact(f"  {headline(report.turn)}\n    {report.turn.reason}".rstrip()))
 
 
 def _ask(url: str) -> Any:

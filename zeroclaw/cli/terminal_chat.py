@@ -51,7 +51,7 @@ async def chat(settings: Settings, agent_name: str) -> int:
         async def each_line() -> None:
             while (line := await channel.read_line("> ")) and line.strip().lower() not in EXIT_COMMANDS:
                 if line.strip():
-                    await terminal.answer(line.strip())
+                    await terminal.answer(line.rstrip().lstrip("\r\n"))  # pasted code keeps its indentation
                 if channel.closed or (terminal.was_interrupted and not is_interactive):
                     break
 
@@ -147,6 +147,8 @@ class _Result:
         snapshot = await bot.store.conversations.load(bot.name, record.place, record.id)
         written = [entry.message for entry in snapshot.entries if entry.turn == record.id]
         answers = [one.text for one in written if isinstance(one, AssistantMessage) and not one.calls]
+        if not ("".join(answers).strip() or self._ending.notices):
+            print("The model gave an empty reply.", file=sys.stderr)
         return redact("".join(answers))
 
 
@@ -178,16 +180,16 @@ async def _open(
     logs.configure(settings.config.logging.model_copy(update={"level": "error"} if quiet else {}), redact)
     async with contextlib.AsyncExitStack() as stack:
         stack.callback(database.close)
-        database.open()
-        memory = Memory(store, settings, agent_name, redact)
-        agent = Agent(settings, settings.agents[agent_name], redact, memory=memory)
-        stack.push_async_callback(agent.aclose)
         # Terminals that are open at the same time each have a conversation of their own.
         seat = next(
             n
             for n in itertools.count(1)
             if stack.enter_context(exclusive(settings.directory / f".terminal-{n}.lock"))
         )
+        database.open()
+        memory = Memory(store, settings, agent_name, redact)
+        agent = Agent(settings, settings.agents[agent_name], redact, memory=memory)
+        stack.push_async_callback(agent.aclose)
         plan = _plan(settings, agent_name, seat)
         channel = TerminalChannel(plan.name, plan.settings, place, sys.stdin, screen)
         stack.push_async_callback(channel.aclose)

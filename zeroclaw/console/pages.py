@@ -12,7 +12,7 @@ from markupsafe import Markup
 
 from zeroclaw_config import Settings
 
-from ..audit import KEEP_DAYS, Outcome, TurnFilter, TurnReport, short_id
+from ..audit import KEEP_DAYS, Outcome, TurnFilter, TurnReport, short_id, without_echoes
 from ..chat.turn import Turn
 from ..jobs.wording import describe
 from ..redact import Redactor
@@ -233,6 +233,7 @@ def _load_templates(redact: Redactor) -> Environment:
         short_count=formats.short_count,
         short_id=short_id,
         utc=formats.utc,
+        without_echoes=without_echoes,
     )
     for name in templates.list_templates():
         templates.get_template(name)

@@ -1,8 +1,9 @@
-"""For `make run`: exits with 1 if the embedded model is needed and the `local` extra is not installed."""
+"""For `make run`: prints the requirements of the `local` extra, if it is needed and not installed."""
 
 import os
 import sys
 from contextlib import suppress
+from importlib.metadata import requires
 
 from zeroclaw_channels.platforms import PLATFORMS
 from zeroclaw_config import ConfigError, find_directory, load
@@ -18,4 +19,8 @@ with suppress(ConfigError):  # `zeroclaw run` reports it
     variables = environment(directory)
     settings = load(directory, variables, VENDORS, PLATFORMS, offline=True)
     if lacks_model(settings) and not is_installed() and not discover(variables):
-        sys.exit("No model is configured, so the `local` extra is being installed to run one here.")
+        print("No model is configured. Installing what is needed to run one here.", file=sys.stderr)
+        for requirement in requires("zeroclaw-py") or ():
+            package, _, marker = requirement.partition(";")
+            if "'local'" in marker.replace('"', "'"):
+                print(package)

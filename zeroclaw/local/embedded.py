@@ -3,7 +3,7 @@
 import json
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from importlib.util import find_spec
 
@@ -24,19 +24,17 @@ def is_installed() -> bool:
 
 
 @contextmanager
-def serving(command: Sequence[str] = WORKER) -> Iterator[LocalModel]:
+def serving(environ: Mapping[str, str], command: Sequence[str] = WORKER) -> Iterator[LocalModel]:
     """The worker lives until its standard input closes, which the kernel sees to however we die."""
     # A session of its own, so that the Ctrl-C that stops a reply does not reach it.
     with subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
+        command, env=environ, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
     ) as worker:
         try:
             assert worker.stdout
             if not (line := worker.stdout.readline()):
                 raise ConfigError(f"The embedded model did not start. Try again, or {OTHER_WAYS}.")
             ready = json.loads(line)
-            yield LocalModel(
-                "llamacpp", ProviderConfig(**ready["entry"]), "on this machine", ready["uses_tools"]
-            )
+            yield LocalModel("llamacpp", ProviderConfig(**ready["entry"]), "on this machine", ready["is_toy"])
         finally:
             worker.kill()

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 from zeroclaw_config import ProviderConfig, Settings
 
-LEAST_PARAMETERS_FOR_TOOLS = 500_000_000
-"""A smaller model answers the list of tools rather than the question."""
+LEAST_PARAMETERS = 500_000_000
+"""A smaller model is a toy. It would answer a list of tools rather than the question."""
 
 
 @dataclass(frozen=True)
@@ -14,7 +14,13 @@ class LocalModel:
     entry: ProviderConfig
     where: str
     """Words that follow the model's name."""
-    uses_tools: bool
+    is_toy: bool
+    takes_tools: bool = True
+    """Its server accepts a request that has them."""
+
+    @property
+    def uses_tools(self) -> bool:
+        return self.takes_tools and not self.is_toy
 
     def __str__(self) -> str:
         return f"{self.entry.model} {self.where}" + ("" if self.uses_tools else ", without tools")

@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 from zeroclaw_config import ProviderConfig
 from zeroclaw_providers import VENDORS
 
-from .model import LEAST_PARAMETERS_FOR_TOOLS, LocalModel
+from .model import LEAST_PARAMETERS, LocalModel
 
 PATIENCE_SECS = 3
 MOST_BYTES = 4 << 20
@@ -22,12 +22,14 @@ _NOT_THAT_SERVER = (OSError, HTTPException, ValueError, LookupError, TypeError, 
 
 
 def discover(environ: Mapping[str, str]) -> LocalModel | None:
-    """The model that `ZEROCLAW_MODEL` names, else the first that can use tools, else the first."""
+    """The model that `ZEROCLAW_MODEL` names, else the first of the ablest: with tools, and no toy."""
     wanted = environ.get("ZEROCLAW_MODEL", "").strip()
     for models_of, address in ((_ollama_models, ollama_address), (_llama_models, llama_address)):
         with suppress(*_NOT_THAT_SERVER):
             if models := list(models_of(address(environ), wanted)):
-                return min(models, key=lambda m: (not _is_named(m.entry.model, wanted), not m.uses_tools))
+                return min(
+                    models, key=lambda m: (not _is_named(m.entry.model, wanted), m.is_toy, not m.uses_tools)
+                )
     return None
 
 
@@ -63,8 +65,8 @@ def _ollama_models(address: str, wanted: str) -> Iterator[LocalModel]:
                 trained = facts.get(f"{facts.get('general.architecture')}.context_length")
                 window = min(filter(None, (trained, VENDORS["ollama"].context_window)))
                 entry = ProviderConfig(model=name, uri=address, context_window=window)
-                uses_tools = "tools" in able and _is_large(facts.get("general.parameter_count"))
-                yield LocalModel("ollama", entry, f"on Ollama at {address}", uses_tools)
+                is_toy = _is_toy(facts.get("general.parameter_count"))
+                yield LocalModel("ollama", entry, f"on Ollama at {address}", is_toy, "tools" in able)
 
 
 def _llama_models(address: str, wanted: str) -> Iterator[LocalModel]:
@@ -72,16 +74,16 @@ def _llama_models(address: str, wanted: str) -> Iterator[LocalModel]:
     window = _ask(f"{address}/props")["default_generation_settings"].get("n_ctx") or None
     for model in _ask(f"{address}/v1/models")["data"]:
         entry = ProviderConfig(model=model["id"], uri=f"{address}/v1", context_window=window)
-        uses_tools = _is_large((model.get("meta") or {}).get("n_params"))
-        yield LocalModel("llamacpp", entry, f"on llama-server at {address}", uses_tools)
+        is_toy = _is_toy((model.get("meta") or {}).get("n_params"))
+        yield LocalModel("llamacpp", entry, f"on llama-server at {address}", is_toy)
 
 
 def _is_named(name: str | None, wanted: str) -> bool:
     return name in (wanted, f"{wanted}:latest")
 
 
-def _is_large(parameters: int | None) -> bool:
-    return not parameters or parameters >= LEAST_PARAMETERS_FOR_TOOLS
+def _is_toy(parameters: int | None) -> bool:
+    return 0 < (parameters or 0) < LEAST_PARAMETERS
 
 
 def _ask(url: str, question: dict[str, str] | None = None) -> Any:

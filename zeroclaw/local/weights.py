@@ -16,7 +16,7 @@ class Weights:
     """The GGUF file. Raises OSError if it cannot be had."""
     temperature: float
     """As its publisher recommends."""
-    uses_tools: bool
+    is_toy: bool
 
 
 def _qwen() -> Path:
@@ -38,7 +38,7 @@ def _download(repository: str, file: str) -> Path:
 
 
 MODELS = (
-    Weights("qwen3-1.7b", _qwen, temperature=0.7, uses_tools=True),
-    Weights("smollm2-135m", _smol, temperature=0.2, uses_tools=False),
+    Weights("qwen3-1.7b", _qwen, temperature=0.7, is_toy=False),
+    Weights("smollm2-135m", _smol, temperature=0.2, is_toy=True),
 )
 """The best first."""

@@ -37,7 +37,7 @@ def main() -> None:
         "vision": False,
         "think": False,  # on a CPU it would put a minute before the first word
     }
-    print(json.dumps({"entry": entry, "uses_tools": weights.uses_tools}), flush=True)
+    print(json.dumps({"entry": entry, "is_toy": weights.is_toy}), flush=True)
     watch.join()
 
 
@@ -47,7 +47,10 @@ def _exit_with_parent() -> None:
 
 
 def _fetch(wanted: str) -> tuple[Weights, Path]:
-    for weights in [weights for weights in MODELS if weights.name == wanted] or MODELS:
+    candidates = [weights for weights in MODELS if weights.name == wanted] or MODELS
+    for weights in candidates:
+        if weights is not candidates[0]:
+            print(f"Going on with a smaller model, {weights.name}.", file=sys.stderr)
         try:
             return weights, weights.fetch()
         except Exception as error:  # noqa: BLE001 (the hub's transports have no failure in common)

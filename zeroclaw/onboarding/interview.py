@@ -1,7 +1,6 @@
 """The questions of `zeroclaw quickstart`. Each answer is tried at once, and asked for again if it fails."""
 
 import asyncio
-import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -18,6 +17,7 @@ from zeroclaw_config.plan import channel_entries, provider_entries
 from zeroclaw_config.schema.channels import ChannelConfig
 from zeroclaw_providers import VENDORS
 
+from ..local.variables import environment
 from ..redact import Redactor
 from .trials import Failed, list_models, logged_in, try_model
 
@@ -33,6 +33,7 @@ class Interview:
     def __init__(self, directory: Path, flags: dict[str, str | None], interactive: bool) -> None:
         """A flag answers its question once. Unless `interactive`, a failure ends the command."""
         self._directory = directory
+        self._environ = environment(directory)
         self._flags = dict(flags)
         self._interactive = interactive
         self._redact = Redactor()
@@ -75,7 +76,7 @@ class Interview:
             self._flags |= {key: typed, choice: chosen, "uri": self._addresses.get(chosen)}
 
     def _provider(self) -> Table:
-        with_keys = [n for n in USUAL_PROVIDERS if any(map(os.environ.get, VENDORS[n].key_variables))]
+        with_keys = [n for n in USUAL_PROVIDERS if any(map(self._environ.get, VENDORS[n].key_variables))]
         question = f"Provider ({', '.join(USUAL_PROVIDERS)}, … or none for a local model)"
         family = self._choose("provider", question, [*VENDORS, "none"], (with_keys or USUAL_PROVIDERS)[0])
         if family == "none":
@@ -144,7 +145,7 @@ class Interview:
         if address := self._flags.get("api_base_url"):
             table[address_key] = address
         elif not row.config.model_fields[address_key].default:
-            usual = os.environ.get(Token(address_key).variable(platform))
+            usual = self._environ.get(Token(address_key).variable(platform))
             table[address_key] = self._ask(address_key, f"The {address_key}'s address", usual)
         for token in row.tokens:
             table |= self._login(token, platform)
@@ -157,11 +158,11 @@ class Interview:
 
     def _login(self, token: Token, platform: str) -> Table:
         """The token, or the keys that do in its place unless a token is at hand."""
-        is_at_hand = self._flags.get(token.key) or os.environ.get(token.variable(platform))
+        is_at_hand = self._flags.get(token.key) or self._environ.get(token.variable(platform))
         *names, secret = token.alternative if token.alternative and not is_at_hand else (token.key,)
         table = Table()
         for name in names:
-            table[name] = self._ask(name, _title(name), os.environ.get(Token(name).variable(platform)))
+            table[name] = self._ask(name, _title(name), self._environ.get(Token(name).variable(platform)))
         return table | self._secret(secret, _title(secret), [Token(secret).variable(platform)])
 
     async def _try_bot(self, name: str, settings: ChannelConfig) -> None:
@@ -175,7 +176,7 @@ class Interview:
 
     def _meaning(self, section: Table) -> Config:
         """The section as the daemon will read it."""
-        environ = {name: os.environ[name] for name in self.variables}
+        environ = {name: self._environ[name] for name in self.variables}
         config, draft = assess(
             tomli_w.dumps(section), self._directory, environ, VENDORS, PLATFORMS, offline=True
         )
@@ -203,7 +204,7 @@ class Interview:
     def _secret(self, key: str, question: str, variables: Sequence[str]) -> Table:
         """With no `variables`, the secret is optional. One that the environment holds stays there."""
         self._first_secret = self._first_secret or (key, question)
-        variable = next((name for name in variables if os.environ.get(name, "").strip()), None)
+        variable = next((name for name in variables if self._environ.get(name, "").strip()), None)
         typed = self._flags.pop(key, None) or ""
         if not typed and self._interactive:
             hint = f"; Enter uses {variable}" if variable else "" if variables else "; Enter for none"
@@ -213,7 +214,7 @@ class Interview:
             self._redact.learn([typed])
             return {key: typed}
         if variable:
-            self._redact.learn([os.environ[variable].strip()])
+            self._redact.learn([self._environ[variable].strip()])
             self.variables.append(variable)
         elif variables:
             raise _missing(key, f", or set {variables[0]}")

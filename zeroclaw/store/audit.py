@@ -20,11 +20,12 @@ from sqlalchemy import (
     tuple_,
 )
 
-from ..audit import KEEP_DAYS, CallRecord, TurnFilter, TurnRecord, TurnReport
+from ..audit import KEEP_DAYS, CallRecord, TurnFilter, TurnRecord, TurnReport, without_echoes
 from ..usage.records import DAY_SECS
 from .database import Repository, transaction
 from .keys import place_from_key, place_key
 from .tables import conversations, messages, metadata
+from .transcripts import latest_texts
 from .usage import usage
 
 PAGE = 200
@@ -75,6 +76,8 @@ class Audit(Repository):
     @transaction
     def put_turn(self, db: Connection, record: TurnRecord) -> None:
         row = {name: getattr(record, name) for name in _TURN_FIELDS} | {"place": place_key(record.place)}
+        if record.outcome == "failed" and record.model and record.conversation is not None:
+            row["reason"] = without_echoes(record.reason, latest_texts(db, record.conversation))
         db.execute(self._database.upsert(turn_records, *_TURN_FIELDS[1:]), row)
 
     @transaction

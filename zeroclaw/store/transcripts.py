@@ -1,4 +1,4 @@
-"""What was said in one turn, for the operator to read."""
+"""What was said, as plain text."""
 
 from dataclasses import dataclass
 
@@ -12,6 +12,9 @@ from .database import Repository, transaction
 from .tables import messages
 
 MOST_MESSAGES = 500
+LATEST_MESSAGES = 10
+LATEST_CHARS = 2000
+"""Of each text. An error that quotes one is cut sooner."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +30,20 @@ class Transcripts(Repository):
         query = messages.select().filter_by(conversation=conversation, turn=turn).order_by(messages.c.seq)
         speeches = (_speech(entry_of(row)) for row in db.execute(query.limit(MOST_MESSAGES)))
         return [speech for speech in speeches if speech and speech.text]
+
+
+def latest_texts(db: Connection, conversation: int) -> list[str]:
+    """The starts of the newest messages, and of their attachments."""
+    newest = messages.select().filter_by(conversation=conversation).order_by(messages.c.seq.desc())
+    texts = []
+    for entry in map(entry_of, db.execute(newest.limit(LATEST_MESSAGES))):
+        if not isinstance(entry.message, UserMessage):
+            texts.append(entry.message.text)
+            continue
+        parts = [part.text for part in entry.message.content if isinstance(part, Text)]
+        # Not what they quoted, which is often the notice of the last failure.
+        texts += [entry.utterance.text, *parts[1:]] if entry.utterance else parts
+    return [text[:LATEST_CHARS] for text in texts]
 
 
 def _speech(entry: Entry) -> Speech | None:

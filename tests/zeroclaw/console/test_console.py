@@ -250,6 +250,21 @@ async def test_jobs_are_listed_with_their_text_only_on_request(stage, http):
     assert column(await page_of(http, "/console/jobs"), "Job") == [f"abc {MARKUP}"]
 
 
+async def test_a_jobs_failure_does_not_show_its_prompt(stage, http):
+    prompt = "Ask whether the pills have been taken"
+    maker = Sender(stage.platform.user_id(11), "Alice")
+    job = Job(
+        "abc", "chat", stage.bot.name, Every(3600), "prompt", prompt, "", Place(stage.chat), maker=maker
+    )
+    stage.model.will(Answer(status=400, error=f"flagged: '{prompt}'"))
+    await stage.bot.store.jobs.add(job, time.time(), time.time())
+    await stage.sees("flagged")
+    await stage.rests()
+    for path in ("/console/", "/console/jobs"):
+        page = words(await page_of(http, path))
+        assert "flagged" in page and "pills" not in page
+
+
 async def test_bots_are_shown_while_the_database_fails(http, monkeypatch):
     monkeypatch.setattr(Database, "failing", True)
     page = words(await page_of(http))
