@@ -68,7 +68,8 @@ class Originals:
         if call.name in SEARCH_TOOLS:
             return at >= self.since
         arguments = " ".join(" ".join(map(str, call.parse_partial().values())).split())
-        return any(re.search(rf"/{re.escape(name)}(?![\w.-])", arguments) for name in self.files)
+        names = [name for name in self.files if name in arguments]
+        return any(re.search(rf"/{re.escape(name)}(?![\w.-])", arguments) for name in names)
 
 
 def without_copies(entries: Sequence[Entry], originals: Originals) -> list[Entry]:
