@@ -1,12 +1,15 @@
 """Files on their way in and out, always with a cap. A URL may hold a token, so no message here names one."""
 
 import asyncio
+import os
+import stat
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from urllib.parse import urljoin
 
 import aiohttp
 
+from .checked_path import CheckedPath
 from .errors import Fatal, TooLong, Unavailable
 from .http import NETWORK_ERRORS, TRANSFER_TIMEOUT, network_failure
 
@@ -64,9 +67,22 @@ async def _content(response: aiohttp.ClientResponse, max_bytes: int) -> bytes:
 async def read_for_upload(path: Path, most_mib: int) -> tuple[str, bytes]:
     """A name for the file that can travel in a header, and its content."""
     try:
-        if (await asyncio.to_thread(path.stat)).st_size > most_mib << 20:
-            raise TooLong(f"a file sent to this chat may have at most {most_mib} MiB")
-        content = await asyncio.to_thread(path.read_bytes)
+        content = await asyncio.to_thread(_read, path, most_mib)
     except OSError as error:
         raise Fatal(f"cannot read {path.name}: {error.strerror}") from None
     return "".join(c if c.isprintable() else "_" for c in path.name), content
+
+
+def _read(path: Path, most_mib: int) -> bytes:
+    """The file is opened once, so what is checked is what is returned."""
+    # O_NONBLOCK keeps a FIFO from being waited for.
+    with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)) as file:
+        status = os.fstat(file.fileno())
+        if not stat.S_ISREG(status.st_mode):
+            raise Fatal(f"{path.name} is not a regular file")
+        if status.st_size > most_mib << 20:
+            raise TooLong(f"a file sent to this chat may have at most {most_mib} MiB")
+        content = file.read(status.st_size)
+    if isinstance(path, CheckedPath) and not path.matches(content):
+        raise Fatal("it changed while it waited to be sent")
+    return content

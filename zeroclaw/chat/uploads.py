@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from zeroclaw_channels import Channel, ChannelError, Fatal, Ledger, Place
+from zeroclaw_channels.checked_path import CheckedPath
 from zeroclaw_channels.errors import ChatMoved, RateLimited, Unavailable, Uncertain
 from zeroclaw_channels.ratelimit.rules import Op, Rank
 from zeroclaw_channels.streaming.outage import MOST_FAILURES, back_off, is_answering
@@ -64,18 +65,17 @@ class Uploads:
 
 async def describe(path: Path) -> Upload:
     """Raises `Fatal` if the file cannot be read."""
+    if isinstance(path, CheckedPath):
+        return Upload(str(path), path.sha256)
     return Upload(str(path), await asyncio.to_thread(_digest, path))
 
 
 async def _upload(channel: Channel[Any], place: Place, file: Upload) -> None:
     """Raises `Uncertain` if the file may have arrived, and another `ChannelError` if it has not."""
-    path = Path(file.path)
+    path = CheckedPath.with_digest(file.path, file.sha256)
     doubts = 0
     for attempt in range(1, MOST_FAILURES + 1):
         await channel.budget.request(Op.SEND, place, Rank.URGENT).granted
-        # Only the content that the tool checked may leave, however long the wait has been.
-        if await describe(path) != file:
-            raise Fatal("it changed while it waited to be sent")
         try:
             return await channel.send_file(place, path)
         except RateLimited as limited:

@@ -7,8 +7,11 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from tests.zeroclaw.tools.bench import SECRET
+from zeroclaw.chat.uploads import describe
 from zeroclaw.tools.files import disk
 from zeroclaw.tools.files.edits import decode, find_once, plain, replace
+from zeroclaw_channels import Fatal
+from zeroclaw_channels.files import read_for_upload
 
 
 async def test_what_is_written_can_be_read(bench):
@@ -94,6 +97,27 @@ async def test_send_file_posts_the_file(bench):
     bench.put("empty")
     assert "empty" in await bench.failure("send_file", path="empty")
     assert bench.sent == [path]
+
+
+@pytest.mark.parametrize("swapped", ["link", "linked folder", "fifo"])
+async def test_send_file_sends_only_what_it_checked(bench, swapped):
+    path = bench.put("out/config.toml", "a,b")
+    await bench.run("send_file", path="out/config.toml")
+    [checked] = bench.sent
+    assert await read_for_upload(checked, 1) == ("config.toml", b"a,b")
+    upload = await describe(checked)
+
+    path.unlink()
+    if swapped == "link":
+        path.symlink_to(bench.home / "config.toml")
+    elif swapped == "fifo":
+        os.mkfifo(path)
+    else:
+        path.parent.rmdir()
+        path.parent.symlink_to(bench.home)
+    assert await describe(checked) == upload
+    with pytest.raises(Fatal, match=r"it changed|not a regular file"):
+        await read_for_upload(checked, 1)
 
 
 async def test_a_secret_leaves_a_file_in_no_form(bench):

@@ -5,6 +5,8 @@ import base64
 import io
 from pathlib import Path
 
+from zeroclaw_channels.checked_path import CheckedPath
+
 from ...documents import is_document
 from ...images import is_image
 from ...redact import Redactor
@@ -88,7 +90,7 @@ class Reading:
         await context.send_file(await asyncio.to_thread(self._fit_to_send, arguments))
         return f"Sent {arguments['path']} to the chat."
 
-    def _fit_to_send(self, arguments: Arguments) -> Path:
+    def _fit_to_send(self, arguments: Arguments) -> CheckedPath:
         path = self._source(arguments)
         data = disk.read_bytes(path, LARGEST_UPLOAD)
         if not data:
@@ -96,7 +98,7 @@ class Reading:
         text = edits.decode(data)
         if self._redact(text) != text:
             raise ToolError("This file holds one of the bot's secrets, so it can only be read as text.")
-        return path
+        return CheckedPath.with_content(path, data)
 
 
 def _excerpt(text: str, first: int, count: int) -> str:
