@@ -10,14 +10,13 @@ from zeroclaw_providers import AssistantMessage, Message, Text, ToolResult, User
 
 from ..conversation import Entry, Utterance
 from ..framing import frame
+from ..tools.record import CALL_LIST_HEADING, is_call_list
 from .history import History
 from .loop import rounds
 
 QUOTED_CHARS = 300
 """How much of a call's arguments, and of its result, a list of calls holds."""
 MOST_LISTED_CALLS = 100
-
-_LIST_HEADING = "These calls ran for an earlier version of the next message, and their effects stand:"
 
 
 def reminder(text: str) -> UserMessage:
@@ -58,7 +57,7 @@ def whole_turn(shown: Sequence[Message], turn: Sequence[Message]) -> Sequence[Me
 
 
 def _is_answer(message: Message) -> bool:
-    return isinstance(message, AssistantMessage) and not message.calls
+    return isinstance(message, AssistantMessage) and not message.calls and not message.paused
 
 
 async def replace_question(
@@ -100,7 +99,7 @@ def _shorten(text: str) -> str:
 def _list_of(calls: Sequence[str]) -> list[Message]:
     if not calls:
         return []
-    lines = [_LIST_HEADING, *calls[:MOST_LISTED_CALLS]]
+    lines = [CALL_LIST_HEADING, *calls[:MOST_LISTED_CALLS]]
     if len(calls) > MOST_LISTED_CALLS:
         lines.append(f"And {len(calls) - MOST_LISTED_CALLS} more.")
     return [reminder("\n".join(lines))]
@@ -108,4 +107,4 @@ def _list_of(calls: Sequence[str]) -> list[Message]:
 
 def _is_list(message: Message) -> bool:
     first = message.content[0] if isinstance(message, UserMessage) and message.content else None
-    return isinstance(first, Text) and first.text.startswith(f"<system-reminder>\n{_LIST_HEADING}")
+    return isinstance(first, Text) and is_call_list(first.text)

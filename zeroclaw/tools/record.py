@@ -8,8 +8,20 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from zeroclaw_providers import AssistantMessage, Message, Text, ToolCall, ToolResult, UserMessage
+from zeroclaw_providers import (
+    AssistantMessage,
+    Message,
+    PreExecutedToolResult,
+    Text,
+    ToolCall,
+    ToolResult,
+    UserMessage,
+)
 
+CALL_LIST_HEADING = "These calls ran for an earlier version of the next message, and their effects stand:"
+"""Of a reminder that quotes each call and its result, as `- <tool> <arguments> gave: <result>`."""
+
+_LISTED_TOOL = re.compile(r"^- (\S+)", re.MULTILINE)
 _OUTSIDE_FRAME = re.compile(
     "<(attached-file|earlier-in-this-thread|in-reply-to|recent-in-this-chat|webhook-payload)[ >]"
 )
@@ -39,7 +51,9 @@ class Record:
         """Whether a tool or a message has brought a page, a file or others' words into this turn."""
         if any(map(_OUTSIDE_FRAME.search, _user_texts(self.turn))):
             return True
-        return any(done.is_read and done.call.name not in self.trusted_tools for done in _finished(self.turn))
+        if any(map(_has_vendor_result, self.turn)):
+            return True
+        return any(tool not in self.trusted_tools for tool in _tools_read(self.turn))
 
     def user_texts(self) -> Iterator[str]:
         """Newest first."""
@@ -48,6 +62,23 @@ class Record:
     def finished_calls(self) -> Iterator[FinishedCall]:
         """Oldest first, failed ones included."""
         return _finished(self.messages)
+
+
+def is_call_list(text: str) -> bool:
+    return text.startswith(f"<system-reminder>\n{CALL_LIST_HEADING}")
+
+
+def _has_vendor_result(message: Message) -> bool:
+    """The model reads the result of a tool that its vendor runs while it writes the same message."""
+    blocks = message.content if isinstance(message, AssistantMessage) else ()
+    return any(isinstance(block, PreExecutedToolResult) for block in blocks)
+
+
+def _tools_read(turn: Sequence[Message]) -> Iterator[str]:
+    """The tools whose results the model has had, whole or quoted."""
+    yield from (done.call.name for done in _finished(turn) if done.is_read)
+    for text in filter(is_call_list, _user_texts(turn)):
+        yield from _LISTED_TOOL.findall(text)
 
 
 def _user_texts(messages: Sequence[Message]) -> Iterator[str]:
