@@ -34,19 +34,24 @@ _HARMLESS = re.compile(r"""(true|false|null|""|''|[|>]-?|[\s\[\]{},-]*),?\s*""",
 _SECTION = re.compile(r"\s*\[+[\w .-]+\]+\s*")
 
 
+def holds_credentials(path: Path | str) -> bool:
+    """Whether its name says that every value in it may be a secret."""
+    return bool(_OF_CREDENTIALS.search(str(path))) and not _TEMPLATE.search(Path(path).name)
+
+
 def mask_credentials(path: Path, text: str) -> str:
-    if _OF_CREDENTIALS.search(str(path)) and not _TEMPLATE.search(path.name):
-        return "\n".join(map(_mask_line, _mask_private_keys(text).split("\n")))
+    if holds_credentials(path):
+        return "\n".join(map(mask_line, mask_private_keys(text).split("\n")))
     if _OF_GIT.search(str(path)):
         return _GIT_SECRET_SETTING.sub(rf"\1{MASK}", _GIT_SECRET.sub(MASK, text))
-    return _mask_private_keys(text)
+    return mask_private_keys(text)
 
 
-def _mask_private_keys(text: str) -> str:
+def mask_private_keys(text: str) -> str:
     return _PRIVATE_KEY.sub(lambda key: key[1] + _KEY_DATA.sub(MASK, key[2]), text)
 
 
-def _mask_line(line: str) -> str:
+def mask_line(line: str) -> str:
     """What is not known to be a name, a heading or a remark is taken for a value."""
     if setting := _SETTING.fullmatch(line):
         return line if _HARMLESS.fullmatch(setting[2]) else setting[1] + MASK

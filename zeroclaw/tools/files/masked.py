@@ -11,7 +11,7 @@ KEEP_MASKS = (
 
 def unmask_edit(real: str, shown: str, passage: range, new: str) -> tuple[range, str]:
     """From a passage of `shown` and its replacement, those of `real`."""
-    hidden = _hidden_values(real, shown)
+    hidden = hidden_values(real, shown)
     before = shown[: passage.start]
     old = shown[passage.start : passage.stop]
     first = before.count(MASK)
@@ -28,7 +28,7 @@ def unmask_edit(real: str, shown: str, passage: range, new: str) -> tuple[range,
     return real_passage, _filled(new, [_take(label, unused) for label in _labels(new)])
 
 
-def _hidden_values(real: str, shown: str) -> list[str]:
+def hidden_values(real: str, shown: str) -> list[str]:
     """What each mask stands for."""
     first, *rest = shown.split(MASK)
     position = len(first)

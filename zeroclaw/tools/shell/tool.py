@@ -26,6 +26,7 @@ from . import environment, git, git_setup
 from .commands import CommandPolicy, risk_in_sandbox
 from .console import Console
 from .grammar import Pipeline, Word, parse
+from .output_mask import OutputMask
 from .processes import Launch, run_pipeline
 
 if TYPE_CHECKING:
@@ -103,7 +104,9 @@ class Shell:
         return max(risks)
 
     async def _run(self, arguments: Arguments, context: ToolContext) -> str:
-        with Console(context.report_progress) as console:
+        mask = OutputMask(self._paths, arguments["command"])
+        await asyncio.to_thread(mask.learn)
+        with Console(lambda tail: context.report_progress(mask(tail))) as console:
             try:
                 async with asyncio.timeout(self._seconds):
                     status = await self._run_script(arguments["command"], console)
@@ -112,9 +115,13 @@ class Shell:
                 failure = f"The command was stopped after {self._seconds:g} s."
             except ToolError as error:
                 failure = str(error)
-            if failure:
-                raise ToolError(f"{failure}\n{console.text()}".rstrip())
-            return console.text()
+            output = console.text()
+        if output:
+            await asyncio.to_thread(mask.learn)  # the command may have made such a file
+            output = await asyncio.to_thread(mask, output)
+        if failure:
+            raise ToolError(f"{failure}\n{output}".rstrip())
+        return output
 
     async def _run_script(self, source: str, console: Console) -> int:
         cwd = self._paths.workspace
