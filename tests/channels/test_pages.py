@@ -15,6 +15,8 @@ from markdown_it import MarkdownIt
 
 from zeroclaw_channels import Activity, Notice, Prose, Reply
 from zeroclaw_channels.discord.dialect import DiscordDialect
+from zeroclaw_channels.markdown import inline
+from zeroclaw_channels.matrix.dialect import MatrixDialect
 from zeroclaw_channels.reply import Button
 from zeroclaw_channels.slack.dialect import SlackDialect
 from zeroclaw_channels.streaming import pages
@@ -75,9 +77,9 @@ def wild(rng):
     return numbered("".join(rng.choices(SCRAPS, k=rng.randint(1, 90))))
 
 
-def ordinary(rng, inline=(*INLINE, "[W W](https://e.com/a_(b))")):
+def ordinary(rng, phrases=(*INLINE, "[W W](https://e.com/a_(b))")):
     blocks = "\n\n".join(rng.choices(BLOCKS, k=rng.randint(1, 7)))
-    return numbered(re.sub("I", lambda _: rng.choice(inline), blocks))
+    return numbered(re.sub("I", lambda _: rng.choice(phrases), blocks))
 
 
 def replies(text, rng, longest=14):
@@ -316,6 +318,57 @@ def test_a_huge_row_is_read_in_bounded_strides_and_loses_nothing(start, unit, mo
     assert len(list(pager.prepare(reply))) > 10
     assert pager.pages(reply) == at_once and max(parsed) < 15_000
     assert sum(page.text.count(unit.strip("* ")) for page in at_once) >= 24_000 // len(unit)
+
+
+@pytest.mark.parametrize(
+    ("start", "unit"),
+    [
+        *[("a", "\n"), ("- a\n", " \n"), ("> a\n", ">\n"), ("    a\n", "\n")],
+        *[("", "\xa0\n"), ("", "<br>\n"), ("- ", "<br>\n")],
+    ],
+)
+def test_rows_that_show_nothing_are_not_read_again_and_again(start, unit, monkeypatch):
+    parsed, parse = [], pages.parse
+    reply = Reply((Prose(start + unit * (4000 // len(unit)) + "    end"),), finished=True)
+    at_once = Pager(DISCORD).pages(reply)
+    monkeypatch.setattr(pages, "parse", lambda src, *how: parsed.append(len(src.text)) or parse(src, *how))
+    pager = Pager(DISCORD)
+    list(pager.prepare(reply))
+    assert pager.pages(reply) == at_once and "end" in at_once[-1].text
+    assert max(parsed) < 1.5 * pages.STRIDE_CHARS
+
+
+@pytest.mark.parametrize("unit", ["[a](", "![a ", "*a ", "**a _b ", "`a` ", "<b>a", "\\[a"])
+def test_a_draft_of_dense_markup_reads_only_its_end(unit, monkeypatch):
+    text, pager = f"x {unit * (6000 // len(unit))}", Pager(TELEGRAM)
+    pager.pages(Reply((Prose(text),)))
+    read, tokens = [], inline._tokens
+    monkeypatch.setattr(inline, "_tokens", lambda src, growing: read.append(src) or tokens(src, growing))
+    pager.pages(Reply((Prose(text + "z"),)))
+    assert sum(map(len, read)) <= 500 * len(unit) + 10
+    shown = pager.pages(Reply((Prose(text + "z"),), finished=True))
+    assert "".join(page.text for page in shown).count("a") == text.count("a")
+
+
+def test_broken_links_are_given_up_on_and_shown_as_written(monkeypatch):
+    tries, link = [], inline.link
+    monkeypatch.setattr(inline, "link", lambda *how: tries.append(1) or link(*how))
+    text = "[b](" * 1000
+    assert "".join(page.text for page in finished(text, TELEGRAM)) == text
+    assert 0 < len(tries) < 200
+    [page] = finished("[1] " * 100 + "[a](https://e.com)", TELEGRAM)
+    assert [entity.url for entity in page.entities] == ["https://e.com"]
+
+
+def test_a_dense_line_is_not_cut_inside_code_or_a_link():
+    shown = finished("`a b c` [d e f](https://e.com) " * 400, TELEGRAM)
+    assert not any(re.search(r"[`\[\]]", page.text) for page in shown)
+
+
+@pytest.mark.parametrize("dialect", [TELEGRAM, MatrixDialect()], ids=["telegram", "matrix"])
+def test_a_huge_heading_of_a_column_is_shown_once(dialect):
+    text = f"|{'word ' * 200}|b|c|d|\n|-|-|-|-|\n" + "|1\n" * 300
+    assert sum(page.text.count("word") for page in finished(text, dialect)) == 200
 
 
 @seeded(60)

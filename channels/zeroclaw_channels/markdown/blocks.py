@@ -9,30 +9,29 @@ long paragraph. An anchor's *preamble* is a few made-up rows that open whatever 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import takewhile
 
 from markdown_it import MarkdownIt
 from markdown_it.rules_block import StateBlock, blockquote, fence, paragraph, table
 from markdown_it.token import Token
 
 from . import tables
+from .cuts import LONGEST_PIECE, reading_cost, with_short_rows
 from .heal import Ending, is_bare_marker, without_doubtful_end
-from .inline import LONGEST_PIECE, parse_inline
+from .inline import parse_inline
 from .lines import Line, Span
-from .maths import display_formula
+from .maths import display_formula, row_text
+
+__all__ = ["Parsed", "Source", "is_lone_symbol", "parse", "reading_cost", "with_short_rows"]
 
 MAX_DEPTH = 24
 ROWS_AT_ONCE = 16
 """A longer paragraph is read in pieces, and emphasis does not reach from one into the next."""
 WIDEST_MARKER_GAP = 4
 """More spaces than this after a list marker begin a code block."""
-CHARS_PER_MARK = 8
-"""A mark costs as much to read as this many other characters."""
-LONGEST_MARGIN = 100
+MOST_BLANK_ROWS = 100
+"""In a row. More say nothing, and no anchor can lie among them."""
 
-_MARGIN = re.compile(r"[ \t>]*")
-_MARKS = "*_`~[<|"
-_MARK = re.compile(f"[{re.escape(_MARKS)}]")
 _LANGUAGE = re.compile(r"[A-Za-z0-9_+#.-]{0,30}")
 _PENDING_TABLE = re.compile(r"(?:^[ \t]*\|.*\n?){1,2}\Z", re.MULTILINE)
 
@@ -43,9 +42,17 @@ def _note_indent(state: StateBlock, start: int, end: int, silent: bool) -> bool:
     return False
 
 
+def _paragraph(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    """The paragraph rule strips rows of no-break spaces from its ends. Here each row keeps its number."""
+    paragraph(state, start, end, silent)
+    _opening, inline, _closing = state.tokens[-3:]
+    inline.content = state.getLines(start, state.line, state.blkIndent, False)
+    return True
+
+
 def _too_deep(state: StateBlock, start: int, end: int, silent: bool) -> bool:
     """The parser drops whatever is nested past its own limit. Before that, read it as text."""
-    return state.level >= MAX_DEPTH and paragraph(state, start, end, silent)
+    return state.level >= MAX_DEPTH and _paragraph(state, start, end, silent)
 
 
 def _quote(state: StateBlock, start: int, end: int, silent: bool) -> bool:
@@ -55,23 +62,32 @@ def _quote(state: StateBlock, start: int, end: int, silent: bool) -> bool:
 
 
 def _table_rows(state: StateBlock, start: int, end: int, silent: bool) -> bool:
-    """The table rule drops surplus cells, so it only finds the rows, which become one token."""
-    known = len(state.tokens)
-    found = not fence(state, start, end, True) and table(state, start, end, silent)
-    if found and not silent:
-        del state.tokens[known:]
-        token = state.push("table", "", 0)
-        token.map = [start, state.line]
-        token.content = "\n".join(
-            state.src[state.bMarks[row] + state.tShift[row] : state.eMarks[row]] for row in range(*token.map)
-        )
-    return found
+    """The table rule drops surplus cells and makes up missing ones, so it only checks the header."""
+    if fence(state, start, end, True) or not table(state, start, end, True):
+        return False
+    if silent:
+        return True
+    row = start + 2
+    while row < end and not _ends_table(state, row, end):
+        row += 1
+    token = state.push("table", "", 0)
+    token.map = [start, row]
+    token.content = "\n".join(row_text(state, n) for n in range(start, row))
+    state.line = row
+    return True
+
+
+def _ends_table(state: StateBlock, row: int, end: int) -> bool:
+    if state.sCount[row] < state.blkIndent or state.is_code_block(row) or not row_text(state, row).strip():
+        return True
+    return any(rule(state, row, end, True) for rule in state.md.block.ruler.getRules("blockquote"))
 
 
 # Without setext headings and link references, a later line never changes what an earlier one means.
 _PARSER = MarkdownIt("zero", {"maxNesting": 2 * MAX_DEPTH})
 _PARSER.enable(["table", "code", "fence", "blockquote", "hr", "list", "heading"]).disable("inline")
 _PARSER.block.ruler.at("blockquote", _quote, {"alt": ["paragraph", "blockquote", "list"]})
+_PARSER.block.ruler.at("paragraph", _paragraph)
 _PARSER.block.ruler.at("table", _table_rows, {"alt": ["paragraph"]})
 _PARSER.block.ruler.before("table", "too_deep", _too_deep)
 _PARSER.block.ruler.before("too_deep", "note_indent", _note_indent)
@@ -112,32 +128,6 @@ class _Container:
 _TOP = _Container(-1, "", "")
 
 
-def reading_cost(text: str) -> int:
-    """In characters of plain text."""
-    return len(text) + CHARS_PER_MARK * sum(map(text.count, _MARKS + "\n"))
-
-
-def with_short_rows(text: str, longest: int) -> str:
-    """Breaks each row that is longer, or dense with marks, since an anchor needs the start of a row."""
-    if len(text) <= longest // CHARS_PER_MARK:
-        return text
-    return "\n".join(piece for row in text.split("\n") for piece in _row_pieces(row, longest))
-
-
-def _row_pieces(row: str, longest: int) -> Iterator[str]:
-    """They end at a space if there is one, and each begins with the row's own margin."""
-    while len(row) > (room := _room_in(row, longest)):
-        cut = row.rfind(" ", room // 2, room) + 1 or room
-        yield row[:cut]
-        row = _MARGIN.findall(row[:LONGEST_MARGIN])[0] + row[cut:]
-    yield row
-
-
-def _room_in(row: str, longest: int) -> int:
-    surplus_marks = islice(_MARK.finditer(row, 0, longest), longest // CHARS_PER_MARK, None)
-    return next((mark.start() for mark in surplus_marks), longest)
-
-
 def parse(source: Source, ending: Ending, draws_tables: bool = False) -> Parsed:
     reader = _Reader(source.preamble, without_doubtful_end(source.text, ending), ending, draws_tables)
     if ending == "whole":
@@ -148,12 +138,20 @@ def parse(source: Source, ending: Ending, draws_tables: bool = False) -> Parsed:
     growing = reader.lines[count:]
     if growing and not growing[-1].text:  # a bullet waits for its first word
         growing.pop()
-    return Parsed(settled, growing, Source(source.text[start:], preamble))
+    rest = source.text[start:].split("\n")
+    blank = min(reader.trailing_blank_rows, len(rest) - 1)
+    if blank > MOST_BLANK_ROWS:
+        del rest[-1 - blank + MOST_BLANK_ROWS // 2 : -1 - MOST_BLANK_ROWS // 2]
+    return Parsed(settled, growing, Source("\n".join(rest), preamble))
 
 
 def is_lone_symbol(text: str) -> bool:
     """Whether a whole answer, such as `#` or `+`, would be taken for an empty block."""
     return len(text.split()) == 1 and is_bare_marker(text.strip())
+
+
+def _is_blank(row: str) -> bool:
+    return not row.strip(" \t>")
 
 
 def _groups(rows: list[str]) -> Iterator[list[str]]:
@@ -184,6 +182,7 @@ class _Reader:
         self._unshown = 0  # how many of those markers no line has carried yet
         self._heading = 0
         self._gap = False
+        self._content_end = 0  # the row after the last text, code or table
         self._containers = [_TOP]
         self._indents: dict[int, tuple[int, int]] = {}  # by the index of a token
         tokens = _PARSER.parse(preamble + text, {"indents": self._indents})
@@ -192,8 +191,15 @@ class _Reader:
         if text.endswith("\n\n") and tokens and tokens[-1].type == "paragraph_close":
             self._mark(self._last_row, "")
 
+    @property
+    def trailing_blank_rows(self) -> int:
+        """How many of the finished rows at the end hold nothing but their margin."""
+        return sum(1 for _ in takewhile(_is_blank, reversed(self.rows[self._content_end : -1])))
+
     def _read(self, token: Token, index: int) -> None:
         row, end = token.map or (0, 0)
+        if not token.nesting:
+            self._content_end = end
         if token.map and token.type != "inline" and row >= self._first_row:
             self._begin(token, row)
         match token.type:
@@ -244,7 +250,7 @@ class _Reader:
 
     def _begin(self, token: Token, row: int) -> None:
         above = self.rows[row - 1] if row else "none"
-        self._gap |= not above.strip(" \t>")
+        self._gap |= _is_blank(above)
         container = self._containers[-1]
         # Until its opening rows are finished, a block may turn out to continue the one above it.
         opened = row + (token.type == "table") < self._last_row
@@ -278,7 +284,9 @@ class _Reader:
         for n, group in enumerate(groups):
             # A short last row may yet become the rule of a table, whose header is the row above it.
             is_certain = start < self._last_row or len(group[0]) > LONGEST_PIECE
-            if n and is_certain and not self._gap:
+            if n and (self._gap or self._unshown):  # so far it has shown nothing, and could hold no anchor
+                self._add(Line(()))
+            if n and is_certain:
                 self._mark(start, "paragraph")
             start += len(group)
             source = "\n".join(group)
@@ -291,9 +299,11 @@ class _Reader:
 
     def _verbatim(self, token: Token, row: int, opening: str) -> None:
         """A block whose every row is shown as code."""
+        blank_rows = 0
         for n, text in enumerate(token.content.removesuffix("\n").split("\n"), row):
-            if n >= self._first_row:
-                if row < n < self._last_row and text.strip():
+            blank_rows = 0 if text.strip(" \t") else blank_rows + 1
+            if n >= self._first_row and blank_rows <= MOST_BLANK_ROWS:
+                if row < n < self._last_row and not blank_rows:
                     self._mark(n, opening)
                 self._add(Line((Span(text),), code="", continues=n > row))
 
@@ -315,7 +325,8 @@ class _Reader:
         rows = token.content.split("\n")
         header, _, *body = map(tables.split_cells, rows)
         rowless = not body and self._ending_at(end) == "whole"
-        if row >= self._first_row and self._draws_tables:
+        is_drawn = self._draws_tables and tables.can_be_drawn(header)
+        if row >= self._first_row and is_drawn:
             self._add(tables.drawn_line(header, [], "whole"))
         elif row >= self._first_row and (rowless or not tables.is_wide(header)):
             self._add(tables.header_line(header))
@@ -323,7 +334,7 @@ class _Reader:
             if row + 2 < n < self._last_row:
                 self._mark(n, *rows[:2])
             ending = self._ending if n == self._last_row else "whole"
-            if self._draws_tables:
+            if is_drawn:
                 self._add(tables.drawn_line(header, cells, ending))
             else:
                 for line in tables.row_lines(header, cells, ending):

@@ -5,6 +5,7 @@ The parser itself says what is still open: the rules here run only on text that 
 """
 
 import re
+from itertools import islice
 from typing import Literal
 
 from markdown_it import MarkdownIt
@@ -18,6 +19,7 @@ Ending = Literal[
 
 _LONGEST_HELD_WORD = 200
 _LONGEST_LINK = 1000
+_MOST_OPEN_MARKS = 8
 _ASCII_WORD = "".join(map(chr, range(ord("!"), ord("~") + 1)))
 _BARE_MARKER = re.compile(r"[\s>*+\-_=#`~\d.)]{0,12}|[\s>]*\|[\s|:\-]*")
 _LAST_SYMBOLS = re.compile(r"(?:\s[*\\]){1,8}\Z")
@@ -86,8 +88,9 @@ def _open_link(state: StateInline, silent: bool) -> bool:
 
 
 def _open_emphasis(state: StateInline) -> None:
-    if state.env["growing"]:
-        for delimiter in state.delimiters:
-            token = state.tokens[delimiter.token]
-            if delimiter.open and token.type == "text" and token.content:
-                token.type = "unclosed"
+    if not state.env["growing"]:
+        return
+    openers = (state.tokens[delimiter.token] for delimiter in state.delimiters if delimiter.open)
+    unclosed = (token for token in openers if token.type == "text" and token.content)
+    for token in islice(unclosed, _MOST_OPEN_MARKS):
+        token.type = "unclosed"

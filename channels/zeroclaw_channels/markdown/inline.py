@@ -13,16 +13,17 @@ from functools import lru_cache
 from itertools import groupby, takewhile
 
 from markdown_it import MarkdownIt
-from markdown_it.rules_inline import StateInline, emphasis
+from markdown_it.rules_inline import StateInline, emphasis, image, link
 from markdown_it.token import Token
 
+from .cuts import first_piece
 from .heal import Ending, healing, without_last_marks
 from .lines import Span, Style
 from .maths import inline_formula
 from .tags import tag
 
-LONGEST_PIECE = 4000
-"""Longer text is read in pieces, so that a model stuck in a loop cannot make each draft slower."""
+MOST_BROKEN_LINKS = 32
+"""In a piece. Each costs a search for its end, so after this many a bracket is only text."""
 
 _TERM = "A-Za-z0-9²³µÀ-ɏͰ-Ͽ"
 """What a formula's terms are spelled with. Scripts without spaces put emphasis inside words."""
@@ -44,6 +45,7 @@ _SYMBOL = re.compile(
     re.VERBOSE,
 )
 _MARKUP = re.compile(r"[*_`~\[\\<]")
+_LINK_START = re.compile(r"!?\[(?![^\[\]`<\\]*+\](?!\())")  # but not a footnote, such as [1]
 _CJK = re.compile("[\u2e80-\ud7ff\uff00-\uffef]")
 _WEB_ADDRESS = re.compile(r"https?://[\w-]+(\.[\w-]+)+(:\d+)?([/?#]\S*)?", re.IGNORECASE)
 _LONGEST_ADDRESS = 600
@@ -94,19 +96,35 @@ def _emphasis(state: StateInline, silent: bool) -> bool:
     return True
 
 
+def _link_or_image(state: StateInline, silent: bool) -> bool:
+    if state.env["broken_links"] >= MOST_BROKEN_LINKS or not _LINK_START.match(state.src, state.pos):
+        return False
+    rule = image if state.src[state.pos] == "!" else link
+    is_found = rule(state, silent)
+    state.env["broken_links"] += not is_found
+    return is_found
+
+
 def _is_cjk_punctuation(character: str, categories: tuple[str, ...]) -> bool:
     return bool(_CJK.match(character)) and unicodedata.category(character) in categories
 
 
 _PARSER = _Parser("zero", {"maxNesting": 5}).enable(
-    ["newline", "escape", "backticks", "strikethrough", "emphasis", "link", "image", "autolink"]
+    ["newline", "escape", "backticks", "strikethrough", "emphasis", "link", "autolink"]
 )
 _PARSER.inline.ruler.before("escape", "formula", inline_formula)
 _PARSER.inline.ruler.before("escape", "tag", tag)
 _PARSER.inline.ruler.before("escape", "symbol", _symbol)
 _PARSER.inline.ruler.at("emphasis", _emphasis)
+_PARSER.inline.ruler.at("link", _link_or_image)
 _PARSER.use(healing)
-_PARSER.parseInline("a", {"growing": False})  # compiles the rules, which two threads must not do at once
+
+
+def _tokens(source: str, growing: bool) -> list[Token]:
+    return _PARSER.parseInline(source, {"growing": growing, "broken_links": 0})[0].children or []
+
+
+_tokens("a", growing=False)  # compiles the rules, which two threads must not do at once
 
 
 def parse_inline(source: str, ending: Ending = "whole", style: Style = Style.PLAIN) -> list[tuple[Span, ...]]:
@@ -125,11 +143,8 @@ def parse_inline(source: str, ending: Ending = "whole", style: Style = Style.PLA
 
 
 def _pieces(source: str, ending: Ending) -> Iterator[str]:
-    while len(source) > LONGEST_PIECE:
-        breaks = (source.rfind(end, LONGEST_PIECE // 2, LONGEST_PIECE) for end in ("\n", ". ", "。", " "))
-        cut = next((found + 1 for found in breaks if found > 0), LONGEST_PIECE)
-        piece = source[:cut]
-        source = source[cut:]
+    while (piece := first_piece(source)) != source:
+        source = source[len(piece) :]
         # Emphasis that goes on, or may, is closed here and opened again in the next piece.
         marks = _open_marks(piece)
         closed_later = re.search(rf"\S{re.escape(marks[::-1])}(?![A-Za-z0-9])", source)
@@ -142,7 +157,7 @@ def _pieces(source: str, ending: Ending) -> Iterator[str]:
 
 
 def _piece(source: str, ending: Ending, style: Style) -> list[Span]:
-    tokens = _PARSER.parseInline(source, {"growing": ending != "whole"})[0].children or []
+    tokens = _tokens(source, growing=ending != "whole")
     if ending == "hold":
         tokens = list(takewhile(lambda token: token.type != "unclosed", tokens))
     return _spans(tokens, style)
@@ -150,7 +165,7 @@ def _piece(source: str, ending: Ending, style: Style) -> list[Span]:
 
 @lru_cache(maxsize=64)
 def _open_marks(source: str) -> str:
-    tokens = _PARSER.parseInline(source, {"growing": True})[0].children or []
+    tokens = _tokens(source, growing=True)
     return "".join(token.content for token in tokens if token.type == "unclosed")[: len("***~~")]
 
 
@@ -176,8 +191,8 @@ def _spans(tokens: Sequence[Token], base: Style) -> list[Span]:
         elif token.type == "link_open":
             links.append((len(spans), token))
         elif token.type == "link_close":
-            start, link = links.pop()
-            spans[start:] = _link(spans[start:], link, styles[-1])
+            start, opening = links.pop()
+            spans[start:] = _link(spans[start:], opening, styles[-1])
         elif token.type == "image":
             spans += _link(_spans(token.children or (), styles[-1]), token, styles[-1])
         elif token.nesting > 0:

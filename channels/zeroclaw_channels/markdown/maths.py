@@ -30,7 +30,7 @@ def inline_formula(state: StateInline, silent: bool) -> bool:
 
 def display_formula(state: StateBlock, start: int, end: int, silent: bool) -> bool:
     """A formula on rows of its own. If it is never closed, it ends with its paragraph."""
-    opening = _text_of(state, start)
+    opening = row_text(state, start)
     if state.is_code_block(start) or not _OPENING_ROW.match(opening):
         return False
     if silent:
@@ -38,7 +38,7 @@ def display_formula(state: StateBlock, start: int, end: int, silent: bool) -> bo
     row = start + 1
     is_closed = False
     while row < end and not is_closed and not state.isEmpty(row) and state.sCount[row] >= state.blkIndent:
-        is_closed = _CLOSINGS[opening[:2]] in _text_of(state, row)
+        is_closed = _CLOSINGS[opening[:2]] in row_text(state, row)
         row += 1
     token = state.push("formula", "", 0)
     token.map = [start, row]
@@ -48,5 +48,5 @@ def display_formula(state: StateBlock, start: int, end: int, silent: bool) -> bo
     return True
 
 
-def _text_of(state: StateBlock, row: int) -> str:
+def row_text(state: StateBlock, row: int) -> str:
     return state.src[state.bMarks[row] + state.tShift[row] : state.eMarks[row]]

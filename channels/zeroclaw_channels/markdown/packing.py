@@ -18,6 +18,7 @@ from .lines import Line
 FULL_AT_PARAGRAPH = 0.9
 FULL_AT_LINE = 0.95
 _LONGEST_WORD = 400
+_FIRST_TRY = 256
 _LAST_WORD = regex.compile(
     r"(?r)[^\s\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Extended_Pictographic}\u3000-\u303f\uff00-\uffef]*"
 )
@@ -40,11 +41,32 @@ class Sheet:
     load: tuple[float, ...] = ()
 
 
+@dataclass(frozen=True, slots=True)
+class _Cut:
+    """Remembered, as a growing line is cut again for each draft."""
+
+    form: Format
+    above: tuple[Line, ...]
+    start: Line
+    """Enough of the line to overflow the page."""
+    length: int
+
+
+@dataclass(frozen=True, slots=True)
+class _Spelled:
+    """Remembered, as the pages that a growing line fills are sealed again for each draft."""
+
+    dialect: Dialect
+    lines: tuple[Line, ...]
+    page: Page
+
+
 class Packer:
     def __init__(self, format_of: Callable[[int], Format], by_paragraph: bool) -> None:
         self._format_of = format_of
         self._by_paragraph = by_paragraph
-        self._cuts: dict[int, tuple[object, int]] = {}  # by page
+        self._cuts: dict[int, _Cut] = {}  # by page
+        self._spelled: dict[int, _Spelled] = {}  # by page
 
     def add(self, sheet: Sheet, lines: Iterable[Line]) -> Sheet:
         queue = deque(lines)
@@ -54,10 +76,15 @@ class Packer:
                 continue
             if sheet.lines and self._ends_before(sheet, line):
                 sheet = self.seal(sheet)
-            if (fuller := self._with(sheet, line)) is None:
+            known_cut = self._known_cut(sheet, line)
+            fuller = self._with(sheet, line) if known_cut is None else None
+            if fuller is None:
                 # A line of code or a table's row is cut only if no page could hold it.
                 stays_whole = line.code is not None or line.row is not None
-                length = 0 if sheet.lines and stays_whole else self._cut(sheet, line)
+                if sheet.lines and stays_whole:
+                    length = 0
+                else:
+                    length = self._cut(sheet, line) if known_cut is None else known_cut
                 if length:
                     sheet = Sheet(sheet.sealed, (*sheet.lines, line.head(length)))
                 fuller = self.seal(sheet)
@@ -66,7 +93,14 @@ class Packer:
         return sheet
 
     def seal(self, sheet: Sheet) -> Sheet:
-        page = self._format_of(len(sheet.sealed)).dialect.spell(sheet.lines)
+        index = len(sheet.sealed)
+        dialect = self._format_of(index).dialect
+        last = self._spelled.get(index)
+        if last and last.dialect is dialect and last.lines == sheet.lines:
+            page = last.page
+        else:
+            page = dialect.spell(sheet.lines)
+            self._spelled[index] = _Spelled(dialect, sheet.lines, page)
         return Sheet((*sheet.sealed, page) if page.text else sheet.sealed)
 
     def _ends_before(self, sheet: Sheet, line: Line) -> bool:
@@ -88,15 +122,25 @@ class Packer:
         load = tuple(map(operator.add, sheet.load, weight)) if sheet.lines else weight
         return Sheet(sheet.sealed, (*sheet.lines, line), load) if max(load) <= form.room else None
 
-    def _cut(self, sheet: Sheet, line: Line) -> int:
-        """How much of `line` ends this page. Remembered, as a growing line is cut again for each draft."""
+    def _known_cut(self, sheet: Sheet, line: Line) -> int | None:
         index = len(sheet.sealed)
-        form = self._format_of(index)
-        start = line.head(form.dialect.capacity + 1)
-        question = form, sheet.lines, start
-        if index not in self._cuts or self._cuts[index][0] != question:
-            self._cuts[index] = question, self._find_cut(sheet, start)
-        return self._cuts[index][1]
+        cut = self._cuts.get(index)
+        if not cut or cut.above != sheet.lines or cut.form != self._format_of(index):
+            return None
+        return cut.length if line.head(len(cut.start.text)) == cut.start else None
+
+    def _cut(self, sheet: Sheet, line: Line) -> int:
+        """How much of `line` ends this page. The work grows with what the page holds, not with the line."""
+        index = len(sheet.sealed)
+        whole = len(line.text)
+        size = _FIRST_TRY
+        while size < whole and self._with(sheet, line.head(size)):
+            size *= 2
+        start = line.head(size + 1)
+        length = self._find_cut(sheet, start)
+        if size < whole:
+            self._cuts[index] = _Cut(self._format_of(index), sheet.lines, start, length)
+        return length
 
     def _find_cut(self, sheet: Sheet, line: Line) -> int:
         """Up to a word, else up to a character, and something if the line is alone."""

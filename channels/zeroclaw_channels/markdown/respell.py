@@ -7,6 +7,8 @@ import re
 import unicodedata
 from abc import abstractmethod
 from collections.abc import Sequence
+from functools import cache
+from itertools import takewhile
 
 from .dialect import Dialect, Page, separator
 from .lines import Line, Span, Style, blocks
@@ -22,6 +24,7 @@ _MISREAD = re.compile(
     re.VERBOSE,
 )
 _BLOCK_START = re.compile(r"^( *)(?=>|#+(?: |$)|[-+]#?(?: |$)|[-=][-= ]*$|\[[^\]]*\]:)")
+_ONLY_WORDS = re.compile(r"[A-Za-z0-9 ,.]*")
 _ADDRESS = re.compile(r"(https?://(?:(?![<>`|\\\[\]])[!-~])*[\w/=])", re.ASCII)
 
 
@@ -39,6 +42,8 @@ class MarkdownDialect(Dialect):
 
     def prose(self, text: str) -> str:
         """The same, with addresses kept whole: an escape would become part of one."""
+        if _ONLY_WORDS.fullmatch(text):
+            return text
         pieces = _ADDRESS.split(text)
         pieces[::2] = map(self.escape, pieces[::2])
         pieces[1::2] = (f"<{address}>" if _MISREAD.search(address) else address for address in pieces[1::2])
@@ -104,7 +109,7 @@ class MarkdownDialect(Dialect):
         """Marks open and close against the words, never against a space."""
         out = ""
         space = ""
-        opened = list[Style]()
+        opened: tuple[Style, ...] = ()
         for span in spans:
             core = span.text if Style.CODE in span.style else span.text.strip()
             if not core:
@@ -112,17 +117,12 @@ class MarkdownDialect(Dialect):
                 continue
             lead, _, trail = span.text.partition(core)
             core = self._spell_span(core, span)
-            closing = ""
-            while any(style not in span.style for style in opened):
-                closing += _MARKS[opened.pop()]
-            added = [style for style in _MARKS if style in span.style and style not in opened]
-            opening = "".join(_MARKS[style] for style in added)
+            closing, opening, opened = _change_style(opened, span.style)
             if out and not space + lead:
                 closing = self.joint * (bool(closing) and _against_letter(out[-1], core[0])) + closing
                 opening += self.joint * (bool(opening) and _against_letter(core[0], out[-1]))
             out += closing + space + lead + opening + core
             space = trail
-            opened = opened + added
         return out + "".join(_MARKS[style] for style in reversed(opened))
 
     def _spell_span(self, text: str, span: Span) -> str:
@@ -135,6 +135,16 @@ class MarkdownDialect(Dialect):
     def _inline_code(self, text: str) -> str:
         text = self.code(re.sub("`(?=`)", "`\u200b", text))
         return f"`` {text} ``" if "`" in text else f"`{text}`"
+
+
+@cache
+def _change_style(opened: tuple[Style, ...], wanted: Style) -> tuple[str, str, tuple[Style, ...]]:
+    """The marks that close, the marks that open, and the styles that are then open, outermost first."""
+    kept = tuple(takewhile(lambda style: style in wanted, opened))
+    added = tuple(style for style in _MARKS if style in wanted and style not in kept)
+    closing = "".join(_MARKS[style] for style in reversed(opened[len(kept) :]))
+    opening = "".join(_MARKS[style] for style in added)
+    return closing, opening, kept + added
 
 
 def _against_letter(inside: str, outside: str) -> bool:

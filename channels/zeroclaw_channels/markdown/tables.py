@@ -1,6 +1,7 @@
 """Tables as lists, which wrap well on a phone. The layout depends on the header alone, so rows never jump."""
 
 import re
+from functools import lru_cache
 from itertools import zip_longest
 
 from .heal import Ending
@@ -10,6 +11,9 @@ from .lines import Line, Row, Span, Style
 MOST_COLUMNS_ON_A_LINE = 3
 MOST_CELLS = 200
 """In a row. The rest are shown as part of the last."""
+LONGEST_LABEL = 200
+"""A longer heading of a column is not repeated in every row."""
+MOST_DRAWN_COLUMNS = 32
 _CELL = re.compile(r"\|((?:\\.|`[^`]*`|[^|])*)")
 
 
@@ -23,7 +27,16 @@ def split_cells(row: str) -> list[str]:
 
 
 def is_wide(header: list[str]) -> bool:
-    return len(header) > MOST_COLUMNS_ON_A_LINE
+    return len(header) > MOST_COLUMNS_ON_A_LINE and _has_short_labels(header)
+
+
+def can_be_drawn(header: list[str]) -> bool:
+    """Each row is drawn as wide as the header, and each message repeats that."""
+    return len(header) <= MOST_DRAWN_COLUMNS and _has_short_labels(header)
+
+
+def _has_short_labels(header: list[str]) -> bool:
+    return max(map(len, header)) <= LONGEST_LABEL
 
 
 def header_line(header: list[str]) -> Line:
@@ -43,7 +56,7 @@ def row_lines(header: list[str], cells: list[str], ending: Ending) -> list[Line]
     lines = []
     for n, (label, value) in enumerate(zip_longest(labels, values)):
         style = Style.PLAIN if n else Style.BOLD
-        name = (*_spans(label, "whole", style), Span(": ", style)) if label else ()
+        name = (*_label(label, style), Span(": ", style)) if label else ()
         lines.append(Line(merged((*name, *(value or ()))), indent=2 if n else 0, marker="" if n else "-"))
     return [line for line in lines if line.spans or line.marker]
 
@@ -57,11 +70,16 @@ def unused_labels(header: list[str], cells: list[str]) -> Line | None:
 
 def drawn_line(header: list[str], cells: list[str], ending: Ending) -> Line:
     """A row that keeps its cells. Without `cells`, the header's row."""
-    labels = [_spans(cell, "whole", Style.PLAIN) for cell in header]
+    labels = [_label(cell, Style.PLAIN) for cell in header]
     values = [
         _spans(cell, ending if n == len(cells) else "whole", Style.PLAIN) for n, cell in enumerate(cells, 1)
     ]
     return Line(_joined(list(values or labels)), row=Row(tuple(labels), tuple(values)))
+
+
+@lru_cache(maxsize=2 * MOST_CELLS)
+def _label(cell: str, style: Style) -> tuple[Span, ...]:
+    return _spans(cell, "whole", style)
 
 
 def _spans(cell: str, ending: Ending, style: Style) -> tuple[Span, ...]:
