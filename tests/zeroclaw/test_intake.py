@@ -1,6 +1,7 @@
 import asyncio
 import base64
 import io
+import resource
 
 import pytest
 from aiohttp import web
@@ -197,8 +198,19 @@ def test_saving_never_overwrites_and_stays_within_its_folder_and_its_limit(tmp_p
     names = [saving.save(tmp_path, name, content).relative_to(tmp_path).as_posix() for name, content in sent]
     assert names == ["a.txt", "a-2.txt", "a.txt", "git", "link-2.txt", "file"]
     monkeypatch.setattr(saving, "MOST_FOLDER_BYTES", 10)
-    with pytest.raises(saving.FolderFull):
+    with pytest.raises(OSError, match="folder has reached"):
         saving.save(tmp_path, "big", bytes(10))
+
+
+def test_an_attachment_that_the_disk_cuts_short_is_not_kept(tmp_path):
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (4096, before[1]))
+    try:
+        with pytest.raises(OSError, match="too large"):
+            saving.save(tmp_path, "a.csv", bytes(100_000))
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+    assert not list(tmp_path.iterdir())
 
 
 async def test_a_scanned_page_reaches_a_model_that_can_see(stage):

@@ -1,5 +1,6 @@
 """Saves attachments where their chat's tools can work on them."""
 
+import errno
 import itertools
 import os
 import re
@@ -8,10 +9,6 @@ from pathlib import Path
 
 MOST_FOLDER_BYTES = 2 << 30
 MOST_STEM_BYTES = 120
-
-
-class FolderFull(OSError):
-    pass
 
 
 def save(folder: Path, name: str, content: bytes) -> Path:
@@ -24,7 +21,8 @@ def save(folder: Path, name: str, content: bytes) -> Path:
         if _holds(path, content):
             break
         if used + len(content) > MOST_FOLDER_BYTES:
-            raise FolderFull(0, f"this chat's attachments folder has reached {MOST_FOLDER_BYTES >> 30} GB")
+            reason = f"this chat's attachments folder has reached {MOST_FOLDER_BYTES >> 30} GB"
+            raise OSError(errno.EDQUOT, reason)
         if _create(path, content):
             break
     return path
@@ -50,6 +48,10 @@ def _create(path: Path, content: bytes) -> bool:
         descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
     except FileExistsError:
         return False
-    with os.fdopen(descriptor, "wb") as file:
-        file.write(content)
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(content)
+    except OSError:
+        path.unlink()  # or tools would take the part that fitted on the disk for the whole
+        raise
     return True
