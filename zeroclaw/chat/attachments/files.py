@@ -18,8 +18,8 @@ from ...documents import Unreadable, read_document
 from ...framing import frame
 from ...images import ImageError, is_image, read_image
 from .. import question
-from .media import Unusable, transcribe
 from .saving import save
+from .transcription import Unusable, transcribe
 
 log = logging.getLogger(__name__)
 

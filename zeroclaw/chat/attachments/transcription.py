@@ -4,9 +4,13 @@ import asyncio
 import logging
 import re
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from zeroclaw_channels.inbound import Attachment
 from zeroclaw_config.schema.providers import TranscriptionConfig
+
+if TYPE_CHECKING:
+    from httpx2 import AsyncClient
 
 log = logging.getLogger(__name__)
 
@@ -38,14 +42,22 @@ def audio_suffix(audio: bytes, name: str) -> str:
     return Path(name).suffix.lower() or ".ogg"
 
 
+def _new_client() -> "AsyncClient":
+    """It blocks, since it imports the library and reads the certificates."""
+    import httpx2
+
+    return httpx2.AsyncClient(timeout=None)
+
+
 async def transcribe(config: TranscriptionConfig, attachment: Attachment, audio: bytes) -> str:
+    client = await asyncio.to_thread(_new_client)
     import httpx2
 
     fields = {"model": config.model, "language": config.language, "prompt": config.initial_prompt}
     key = {"Authorization": f"Bearer {config.api_key.get_secret_value()}"} if config.api_key else {}
     suffix = audio_suffix(audio, attachment.name)
     try:
-        async with asyncio.timeout(TIMEOUT_SECS), httpx2.AsyncClient(timeout=None) as client:
+        async with asyncio.timeout(TIMEOUT_SECS), client:
             data = {field: value for field, value in fields.items() if value}
             response = await client.post(
                 config.api_url, headers=key, data=data, files={"file": (f"voice{suffix}", audio)}
