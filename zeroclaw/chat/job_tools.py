@@ -18,7 +18,7 @@ from zeroclaw_config.schema.jobs import LONGEST_INTERVAL_SECS
 from ..jobs.configured import agent_zone
 from ..jobs.job import Job, JobStatus, new_job_id
 from ..jobs.schedule import Cron, Every, Once, Schedule, shortest_gap
-from ..jobs.wording import describe, visible_in
+from ..jobs.wording import describe
 from ..jobs.zones import find_zone, in_words, tzinfo_of
 from ..store import Store
 from ..tools.contract import Arguments, Caller, ToolContext, ToolError
@@ -60,8 +60,7 @@ class JobTools:
 
     def tools(self, situation: Situation) -> list[GuardedTool]:
         caller = situation.caller
-        is_person = caller.place is not None and caller.trigger in (None, "button")
-        if not is_person or not self._settings().config.scheduler.enabled:
+        if caller.place is None or not caller.is_person or not self._settings().config.scheduler.enabled:
             return []
         tool = partial(GuardedTool, routine=True, brings_outside_text=False)
         return [
@@ -139,9 +138,13 @@ class JobTools:
 
 
 async def own_jobs(store: Store, caller: Caller) -> list[JobStatus]:
-    assert caller.place
+    """A group is shown only the jobs that were made in it, and not those from when it was a private chat."""
+    here = caller.place
+    assert here
     statuses = await store.jobs.of_maker(caller.bot, _user_id(caller))
-    return visible_in(statuses, caller.place.chat, caller.place.group)
+    if not here.group:
+        return statuses
+    return [one for one in statuses if (place := one.job.place) and place.group and place.chat == here.chat]
 
 
 def _user_id(caller: Caller) -> str:

@@ -11,10 +11,3 @@ def describe(status: JobStatus) -> str:
         return f"paused, because {status.paused}" if status.paused else "finished"
     when = in_words(status.next_at, job.zone)
     return f"{job.schedule}, next on {when}" if job.repeats else f"once, on {when}"
-
-
-def visible_in(statuses: list[JobStatus], chat: str, is_group: bool) -> list[JobStatus]:
-    """A group is shown only the jobs that were made in it, and not those from when it was a private chat."""
-    if not is_group:
-        return statuses
-    return [one for one in statuses if (place := one.job.place) and place.group and place.chat == chat]

@@ -44,6 +44,11 @@ class Caller:
     """Where a thread is a chat of its own, the chat that it belongs to."""
 
     @property
+    def is_person(self) -> bool:
+        """Whether somebody started the turn just now, by a message or a button."""
+        return self.trigger in (None, "button")
+
+    @property
     def scope(self) -> str:
         """Whose files and memories the turn may reach: one group's, or else those of this person."""
         if self.place and self.place.group:

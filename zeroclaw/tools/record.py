@@ -55,10 +55,6 @@ class Record:
             return True
         return any(tool not in self.trusted_tools for tool in _tools_read(self.turn))
 
-    def user_texts(self) -> Iterator[str]:
-        """Newest first."""
-        return _user_texts(self.messages)
-
     def finished_calls(self) -> Iterator[FinishedCall]:
         """Oldest first, failed ones included."""
         return _finished(self.messages)
@@ -82,7 +78,7 @@ def _tools_read(turn: Sequence[Message]) -> Iterator[str]:
 
 
 def _user_texts(messages: Sequence[Message]) -> Iterator[str]:
-    for message in reversed(messages):
+    for message in messages:
         if isinstance(message, UserMessage):
             yield from (part.text for part in message.content if isinstance(part, Text))
 

@@ -6,7 +6,7 @@ Every line keeps its place, so that line numbers stay true.
 import re
 from pathlib import Path
 
-from ...redact import MASK
+from ...redact import MASK, Redactor
 
 _OF_CREDENTIALS = re.compile(
     r"""/(
@@ -37,6 +37,11 @@ _SECTION = re.compile(r"\s*\[+[\w .-]+\]+\s*")
 def holds_credentials(path: Path | str) -> bool:
     """Whether its name says that every value in it may be a secret."""
     return bool(_OF_CREDENTIALS.search(str(path))) and not _TEMPLATE.search(Path(path).name)
+
+
+def mask_secrets(path: Path, text: str, redact: Redactor) -> str:
+    """A file's text as the model is shown it: without its own secrets, or the config's."""
+    return redact(mask_credentials(path, text))
 
 
 def mask_credentials(path: Path, text: str) -> str:

@@ -15,7 +15,7 @@ from ...redact import Redactor
 from ..contract import Arguments, ToolError
 from ..policy.paths import PathPolicy
 from . import disk, edits
-from .credentials import mask_credentials
+from .credentials import mask_secrets
 
 
 class EditGuard:
@@ -63,7 +63,7 @@ class EditGuard:
                 return None
             text = edits.plain(edits.decode(disk.read_bytes(path)))
             # As the model is shown it, so that no guess can spell out a secret.
-            return self._redact(mask_credentials(path, text))
+            return mask_secrets(path, text, self._redact)
         except (ToolError, OSError):
             return None
 

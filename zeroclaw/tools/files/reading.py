@@ -16,7 +16,7 @@ from ..guarded import GuardedTool, integer, schema
 from ..media import HEAD_BYTES, LARGEST_MEDIA, document_text, show_picture
 from ..policy.paths import PathPolicy
 from . import disk, edits
-from .credentials import mask_credentials
+from .credentials import mask_secrets
 from .parameters import ENCODING, PATH
 
 LARGEST_UPLOAD = 50 * disk.MIB
@@ -75,14 +75,14 @@ class Reading:
 
     def _lines(self, path: Path, text: str, arguments: Arguments) -> str:
         # Masked before lines are picked, since a secret may have several.
-        text = self._redact(mask_credentials(path, edits.plain(text)))
+        text = mask_secrets(path, edits.plain(text), self._redact)
         if "offset" in arguments or "limit" in arguments:
             return _excerpt(text, int(arguments.get("offset", 1)), int(arguments.get("limit", len(text))))
         return text or "[The file is empty.]"
 
     def _as_base64(self, path: Path, data: bytes) -> str:
         text = edits.decode(data)
-        if self._redact(mask_credentials(path, text)) != text:
+        if mask_secrets(path, text, self._redact) != text:
             raise ToolError("This file holds secrets, so it can only be read as text.")
         return base64.b64encode(data).decode()
 

@@ -17,7 +17,7 @@ from ..media import HEAD_BYTES
 from ..policy.folders import SHARED
 from ..policy.paths import PathPolicy
 from . import disk, edits
-from .credentials import mask_credentials
+from .credentials import mask_secrets
 from .document_cache import DocumentCache
 from .ignored import IgnoreRules
 from .search_threads import run_search
@@ -194,7 +194,7 @@ class Search:
         if "\0" in text:
             self._binary_files.append(shown)
             return ""
-        return self._redact(mask_credentials(path, edits.plain(text)))
+        return mask_secrets(path, edits.plain(text), self._redact)
 
 
 def _may_be_text(head: bytes) -> bool:

@@ -11,6 +11,9 @@ from ..policy.forbidden import WILDCARD
 from ..policy.paths import PathPolicy
 from .ignored import IgnoreRules
 
+PACKAGE_FOLDERS = ("node_modules", ".venv", "__pycache__")
+"""Large, and not the user's own, so the searches that run with each command pass over them."""
+
 
 class Deadline:
     """Bounds work in a thread, which cannot be cancelled from outside."""

@@ -14,7 +14,7 @@ from ..family import Situation
 from ..guarded import GuardedTool, Judgement, schema, string
 from ..media import HEAD_BYTES
 from . import disk, edits
-from .credentials import mask_credentials
+from .credentials import mask_secrets
 from .masked import unmask_edit
 from .parameters import ENCODING, PATH
 from .seen import seen_lines
@@ -84,7 +84,8 @@ class Writing:
         self._previewed = hash(old)
         if not old or arguments.get("encoding") == "base64":
             return None
-        return _diff(arguments["path"], self._shown(path, edits.plain(decode(old))), arguments["content"])
+        shown = mask_secrets(path, edits.plain(decode(old)), self._redact)
+        return _diff(arguments["path"], shown, arguments["content"])
 
     def _write(self, arguments: Arguments) -> str:
         with _writing:
@@ -116,7 +117,7 @@ class Writing:
             return
         if "\0" in text or is_document(old[:HEAD_BYTES], path.name):
             raise ToolError(f"{path.name} exists and is not text. Write to another name.")
-        if self._shown(path, text) != text:
+        if mask_secrets(path, text, self._redact) != text:
             raise ToolError(f"{path.name} holds secrets, which replacing it would destroy. Use file_edit.")
         raise ToolError(
             f"{path.name} has text that you have not seen, from line {unseen[0]} to {unseen[-1]}. "
@@ -133,7 +134,7 @@ class Writing:
         path = self._target(arguments)
         data = disk.read_bytes(path)
         self._edited(path, data, arguments)
-        shown = self._shown(path, edits.plain(edits.decode(data)))
+        shown = mask_secrets(path, edits.plain(edits.decode(data)), self._redact)
         passage = edits.find_once(shown, arguments["old_string"])
         return _diff_of_edit(arguments["path"], shown, passage, edits.plain(arguments["new_string"]))
 
@@ -146,7 +147,7 @@ class Writing:
     def _edited(self, path: Path, data: bytes, arguments: Arguments) -> bytes:
         """The passage is looked for in what the model is shown, so that no guess can spell out a secret."""
         real = edits.plain(edits.decode(data))
-        shown = self._shown(path, real)
+        shown = mask_secrets(path, real, self._redact)
         passage = edits.find_once(shown, arguments["old_string"])
         new = edits.plain(arguments["new_string"])
         if shown != real:
@@ -154,9 +155,6 @@ class Writing:
         elif MASK not in real:
             self._refuse_mask(new)
         return edits.replace(data, passage, new)
-
-    def _shown(self, path: Path, text: str) -> str:
-        return self._redact(mask_credentials(path, text))
 
 
 def _content_if_any(path: Path) -> bytes:

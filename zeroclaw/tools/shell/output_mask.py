@@ -18,6 +18,7 @@ from ..contract import ToolError
 from ..files import disk, edits
 from ..files.credentials import holds_credentials, mask_credentials, mask_line, mask_private_keys
 from ..files.masked import hidden_values
+from ..files.walk import PACKAGE_FOLDERS
 from ..policy.paths import PathPolicy
 
 MOST_WORDS = 400
@@ -27,7 +28,6 @@ MOST_BYTES = 64 << 10
 """Of each file."""
 MOST_SECRETS = 5000
 MOST_FRAGMENTS = 100_000
-UNSEARCHED = ("node_modules", ".venv", "venv", "__pycache__")
 
 _WORD = re.compile(r"""[^\s;|&<>()`'"=:]+""")
 _SECRET_NAME = re.compile(r"key|token|secret|pass|pwd|auth|credential|private|salt|dsn|webhook", re.I)
@@ -146,7 +146,7 @@ def _files_of_credentials(folders: Iterable[Path]) -> Iterator[Path]:
             elif not entry.is_dir(follow_symlinks=False):
                 if holds_credentials(entry.path):
                     yield Path(entry.path)
-            elif entry.name not in UNSEARCHED:
+            elif entry.name not in PACKAGE_FOLDERS:
                 ahead.append(entry.path)
 
 

@@ -6,11 +6,12 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from ...files.walk import PACKAGE_FOLDERS
+
 SETTINGS = ("config", "config.worktree", "hooks", "commondir")
 """In a git folder. `commondir` sends git to another folder for the other three."""
 DEEPEST = 3
 MOST_FOLDERS = 500
-_PACKAGE_FOLDERS = ("node_modules", ".venv", "__pycache__")
 
 
 def find(folders: Iterable[Path]) -> Iterator[Path]:
@@ -27,7 +28,7 @@ def find(folders: Iterable[Path]) -> Iterator[Path]:
             yield Path(found)
             yield from itertools.islice(_inner(Path(found)), MOST_FOLDERS)
         if depth < DEEPEST and len(ahead) < MOST_FOLDERS:
-            ahead += ((path, depth + 1) for path in _subfolders(folder, (".git", *_PACKAGE_FOLDERS)))
+            ahead += ((path, depth + 1) for path in _subfolders(folder, (".git", *PACKAGE_FOLDERS)))
 
 
 def _inner(git_folder: Path) -> Iterator[Path]:
