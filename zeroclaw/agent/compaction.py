@@ -1,12 +1,14 @@
 """Shrinks what the model is shown by putting a summary in place of older messages."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import replace
+from itertools import accumulate, pairwise
 
 from zeroclaw_providers import (
     AssistantMessage,
     Image,
     Message,
+    PreExecutedToolCall,
     ProviderError,
     Text,
     Thinking,
@@ -14,6 +16,7 @@ from zeroclaw_providers import (
     ToolResult,
     UserMessage,
 )
+from zeroclaw_providers.messages import Block
 
 from ..conversation import Entry
 from ..framing import frame
@@ -39,12 +42,13 @@ def estimate(message: Message) -> int:
     """Tokens, roughly. Counting bytes keeps scripts other than Latin from being underrated."""
     if isinstance(message, ToolResult):
         return _tokens(message.text) + TOKENS_PER_IMAGE * len(message.images)
-    return sum(
-        TOKENS_PER_IMAGE
-        if isinstance(block, Image)
-        else _tokens(getattr(block, "text", None) or getattr(block, "arguments", ""))
-        for block in message.content
-    )
+    return sum(map(_block_tokens, message.content))
+
+
+def _block_tokens(block: Block | Image) -> int:
+    if isinstance(block, Image):
+        return TOKENS_PER_IMAGE
+    return _tokens(block.arguments if isinstance(block, ToolCall | PreExecutedToolCall) else block.text)
 
 
 def half_in_chars(window: int) -> int:
@@ -72,13 +76,18 @@ def due_cut(history: History, window: int, most_messages: int | None) -> int | N
         return None
     scale = tokens / max(1, sum(estimate(entry.message) for entry in kept))
     room = min(TAIL_TOKENS, window / 4) / scale
-    start = len(kept)
-    while start and (room := room - estimate(kept[start - 1].message)) > 0:
-        start -= 1
+    start = len(kept) - _count_that_fit(reversed(kept), room)
     if most_messages is not None:
         start = max(start, len(kept) - most_messages // 2)
-    turns = [e.seq for n, e in enumerate(kept) if n >= max(start, 1) and e.turn != kept[n - 1].turn]
-    return turns[0] if turns else forced_cut(history)
+    for previous, entry in pairwise(kept[max(start - 1, 0) :]):
+        if entry.turn != previous.turn:
+            return entry.seq
+    return forced_cut(history)
+
+
+def _count_that_fit(entries: Iterable[Entry], tokens: float) -> int:
+    totals = accumulate(estimate(entry.message) for entry in entries)
+    return sum(total < tokens for total in totals)
 
 
 def forced_cut(history: History) -> int | None:

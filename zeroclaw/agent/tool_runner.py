@@ -21,10 +21,10 @@ from .turn_io import Decision, TurnIO
 from .turn_settings import TurnSettings
 
 MOST_AT_ONCE = 8
-MOST_SILENCES = 2
+MOST_UNANSWERED_APPROVALS = 2
 """After this many approvals in a row that nobody answers, the turn ends."""
 RESERVED_CHARS = 1000
-"""Of a round's room, what is kept back for each result that is still to come, if there is that much."""
+"""Of a round's budget, what is kept back for each result that is still to come, if there is that much."""
 LEAST_RESULT_CHARS = 100
 UNCERTAIN = (
     "The daemon stopped while this call was running, so its outcome is uncertain: it may or may not have "
@@ -39,7 +39,7 @@ class _Denied(ToolError):
     """A person said no, or nobody said yes."""
 
 
-class _Room:
+class _ResultBudget:
     """What the results of one message's calls may come to, or no request would fit."""
 
     def __init__(self, chars: int, calls: int) -> None:
@@ -62,61 +62,61 @@ class ToolRunner:
         self._history = history
         self._io = io
         self._emit = emit
-        self._places = asyncio.Semaphore(MOST_AT_ONCE if settings.limits.parallel_tools else 1)
+        self._slots = asyncio.Semaphore(MOST_AT_ONCE if settings.limits.parallel_tools else 1)
         self._asking = asyncio.Lock()
-        self._silences = 0
-        self._room = _Room(0, 0)
+        self._unanswered_approvals = 0
+        self._budget = _ResultBudget(0, 0)
         self._hooked: dict[str, ToolCall] = {}  # by id, the round's calls that a hook has changed
         self._decisions: dict[str, Decision] = {}  # by id, for the round's calls that needed approval
 
     async def execute_tool_calls(self, calls: Sequence[ToolCall]) -> None:
         """Returns once every call has a stored result. Steering cancels those that are not finished."""
-        self._measure_room()
+        self._reset_budget()
         if not self._io.has_steering.is_set():
             async with asyncio.TaskGroup() as group:
-                tasks = [group.create_task(self._answer(call)) for call in calls]
+                tasks = [group.create_task(self._execute(call)) for call in calls]
                 watcher = group.create_task(self._cancel_when_steered(tasks))
                 await asyncio.wait(tasks)
                 watcher.cancel()
         await self.abandon("the user sent another message")
-        if self._silences >= MOST_SILENCES:
+        if self._unanswered_approvals >= MOST_UNANSWERED_APPROVALS:
             raise TurnEnded(
                 "Stopped, since nobody answered the requests for approval. Send a message to go on."
             )
 
     async def abandon(self, why: str) -> None:
         """Give each call that has no result one that says so."""
-        self._measure_room()
+        self._reset_budget()
         for call in unanswered(self._history.turn):
             began = call.id in self._history.running_calls
             text = f"Cancelled while running, perhaps partly done: {why}." if began else f"Not run: {why}."
             await self._store(call, text, is_error=True, cause="cancelled")
 
-    def _measure_room(self) -> None:
+    def _reset_budget(self) -> None:
         for reply, results in rounds(self._history.turn)[-1:]:
-            self._room = _Room(half_in_chars(self._settings.limits.window_tokens), len(reply.calls))
+            self._budget = _ResultBudget(half_in_chars(self._settings.limits.window_tokens), len(reply.calls))
             for result in results.values():
-                self._room.take(len(result.text))
+                self._budget.take(len(result.text))
 
     async def _cancel_when_steered(self, tasks: Sequence[asyncio.Task[None]]) -> None:
         await self._io.has_steering.wait()
         for task in tasks:
             task.cancel()
 
-    async def _answer(self, call: ToolCall) -> None:
-        async with self._places:
+    async def _execute(self, call: ToolCall) -> None:
+        async with self._slots:
             if call.id in self._history.running_calls:
                 await self._store(call, UNCERTAIN, is_error=True)
                 return
             try:
-                clearance = await self._clear(call)
+                clearance = await self._authorize(call)
             except ToolError as error:
                 cause: Cause = "denied" if isinstance(error, _Denied) else "refused"
                 await self._store(call, str(error), is_error=True, cause=cause)
             else:
                 await self._run(self._hooked.get(call.id, call), clearance)
 
-    async def _clear(self, call: ToolCall) -> Clearance:
+    async def _authorize(self, call: ToolCall) -> Clearance:
         """Raises `ToolError` unless the hooks, the security check and any approver all let the call run."""
         with contextlib.suppress(ValueError):  # unreadable arguments are for the check to refuse
             arguments = call.parse()
@@ -163,11 +163,14 @@ class ToolRunner:
         if grant in history.state.grants:
             self._decisions[call.id] = Decision("always")
             return
-        if self._silences >= MOST_SILENCES:
+        if self._unanswered_approvals >= MOST_UNANSWERED_APPROVALS:
             raise _Denied("Not run: nobody is there to approve it.")
         decision = await self._io.approve(clearance)
         self._decisions[call.id] = decision
-        self._silences = self._silences + 1 if decision.verdict == "silence" else 0
+        if decision.verdict == "silence":
+            self._unanswered_approvals += 1
+        else:
+            self._unanswered_approvals = 0
         match decision.verdict:
             case "deny" if decision.reason:
                 raise _Denied(f"The user denied this call, and said: {decision.reason}")
@@ -187,8 +190,8 @@ class ToolRunner:
         images: Sequence[Image] = (),
     ) -> None:
         redact = self._settings.redact
-        text = presentable(text, redact, self._room.for_next)
-        self._room.take(len(text))
+        text = presentable(text, redact, self._budget.for_next)
+        self._budget.take(len(text))
         hooked = self._hooked.pop(call.id, None)
         arguments = redact(hooked.arguments) if hooked else None
         result = ToolResult(

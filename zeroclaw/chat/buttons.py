@@ -3,6 +3,7 @@
 import secrets
 import uuid
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 from zeroclaw_channels import Button, Place, Press
 from zeroclaw_channels.bounded import BoundedDict
@@ -19,11 +20,16 @@ def stop_button(turn_id: str) -> Button:
     return Button("Stop", STOP_PREFIX + turn_id)
 
 
+@dataclass(frozen=True, slots=True)
+class _Offer:
+    place: Place
+    parent_chat: str | None
+    command: Command
+
+
 class CommandButtons:
     def __init__(self) -> None:
-        self._offered = BoundedDict[str, tuple[Place, str | None, Command]](
-            MOST_REMEMBERED
-        )  # by the button's value
+        self._offered = BoundedDict[str, _Offer](MOST_REMEMBERED)  # by the button's value
 
     def offer(
         self, place: Place, commands: Mapping[str, Command], parent_chat: str | None = None
@@ -32,7 +38,7 @@ class CommandButtons:
         buttons = []
         for label, command in list(commands.items())[:MOST_ON_A_MESSAGE]:
             value = COMMAND_PREFIX + secrets.token_hex(8)
-            self._offered[value] = (place, parent_chat, command)
+            self._offered[value] = _Offer(place, parent_chat, command)
             buttons.append(Button(label, value))
         return tuple(buttons)
 
@@ -40,6 +46,6 @@ class CommandButtons:
         """None if the button is too old, or from before a restart."""
         if press.value not in self._offered:
             return None
-        place, parent_chat, command = self._offered[press.value]
-        origin = Trigger("button", uuid.uuid4().hex, parent_chat=parent_chat)
-        return TurnRequest(origin, place, press.sender, Content(""), command)
+        offer = self._offered[press.value]
+        origin = Trigger("button", uuid.uuid4().hex, parent_chat=offer.parent_chat)
+        return TurnRequest(origin, offer.place, press.sender, Content(""), offer.command)

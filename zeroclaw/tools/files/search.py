@@ -148,13 +148,14 @@ class Search:
                 hits = _line_hits(pattern, lines, deadline)
             match arguments.get("output_mode"):
                 case "files_with_matches":
-                    yield from (shown for _ in itertools.islice(hits, 1))
+                    if next(hits, None):
+                        yield shown
                 case "count":
-                    yield from [f"{shown}:{count}"] if (count := sum(1 for _ in hits)) else []
+                    if count := sum(1 for _ in hits):
+                        yield f"{shown}:{count}"
                 case _:
-                    yield from _passages(
-                        shown, lines, list(itertools.islice(hits, MOST_RESULTS + 1)), arguments
-                    )
+                    first_hits = list(itertools.islice(hits, MOST_RESULTS + 1))
+                    yield from _passages(shown, lines, first_hits, arguments)
 
     def _texts(self, arguments: Arguments) -> Iterator[tuple[str, str]]:
         written = arguments.get("path", ".")
@@ -162,10 +163,12 @@ class Search:
         if not start.is_dir():
             yield written, self._text(written, start)
             return
-        for folder in [written, *self._outlying_folders()] if start == self._paths.workspace else [written]:
-            for name, path in self._glob(
-                f"**/{arguments.get('include') or '*'}", self._paths.readable(folder)
-            ):
+        folders = [written]
+        if start == self._paths.workspace:
+            folders += self._outlying_folders()
+        pattern = f"**/{arguments.get('include') or '*'}"
+        for folder in folders:
+            for name, path in self._glob(pattern, self._paths.readable(folder)):
                 shown = str(Path(folder, name))
                 try:
                     text = self._text(shown, path) if path.is_file() else ""
@@ -188,7 +191,8 @@ class Search:
         head = disk.read_start(path, HEAD_BYTES)
         if is_document(head, path.name):
             text, gaps = self._documents.read(path)
-            self._gaps += [f"{shown} ({gaps.rstrip('.')})"] if gaps else []
+            if gaps:
+                self._gaps.append(f"{shown} ({gaps.rstrip('.')})")
         else:
             text = decode(disk.read_bytes(path)) if _may_be_text(head) else "\0"
         if "\0" in text:

@@ -99,20 +99,20 @@ class McpLink:
                         )
                     self.fault = fault
                 self._wake.clear()
-                await self._announce()
+                await self._notify_attempt()
                 failures = 1 if clock() - began > LONGEST_PAUSE else failures + 1
-                await self._rest(backoff(failures, SHORTEST_PAUSE, LONGEST_PAUSE))
+                await self._sleep_unless_woken(backoff(failures, SHORTEST_PAUSE, LONGEST_PAUSE))
 
     async def _serve(self) -> None:
-        with anyio.fail_after(CONNECT_TIMEOUT) as patience:
+        with anyio.fail_after(CONNECT_TIMEOUT) as timeout:
             async with self._transport() as transport, Client(transport, cache=None) as client:
                 await self._list_tools(client)
-                patience.deadline = float("inf")
+                timeout.deadline = float("inf")
                 self._client = client
                 self.fault = None
                 log.info("MCP server %s offers %d tools", self.name, len(self.tools))
                 try:
-                    await self._announce()
+                    await self._notify_attempt()
                     await self._watch(client)
                 finally:
                     self._client = None
@@ -120,7 +120,7 @@ class McpLink:
     async def _watch(self, client: Client) -> None:
         """Listing the tools shows that the server lives, and picks up changes. A busy one is let be."""
         while True:
-            await self._rest(PROBE_INTERVAL)
+            await self._sleep_unless_woken(PROBE_INTERVAL)
             if self._client is not client:
                 raise ConnectionError("the connection was lost")
             with anyio.move_on_after(self.server.tool_timeout_secs + PROBE_INTERVAL) as self._probe:
@@ -132,7 +132,7 @@ class McpLink:
                 self._drop(client)
                 raise ConnectionError("it stopped answering")
 
-    def _suspect(self) -> None:
+    def _probe_after_timeout(self) -> None:
         """A call has timed out. Find out whether only that tool is slow, or the whole server hangs."""
         self._timed_out = True
         self._probe.deadline = min(self._probe.deadline, anyio.current_time() + HUNG_AFTER)
@@ -208,10 +208,9 @@ class McpLink:
         try:
             return await self._send(name, arguments, report)
         except asyncio.CancelledError:
-            if (
-                anyio.current_time() - began > 0.9 * self.server.tool_timeout_secs
-            ):  # and not stopped by a user
-                self._suspect()
+            seconds = anyio.current_time() - began
+            if seconds > 0.9 * self.server.tool_timeout_secs:  # and so was not stopped by a user
+                self._probe_after_timeout()
             raise
 
     async def _send(self, name: str, arguments: Arguments, report: ProgressFnT) -> str:
@@ -259,12 +258,12 @@ class McpLink:
                 return await self._attempted.wait()
         return False
 
-    async def _announce(self) -> None:
+    async def _notify_attempt(self) -> None:
         self._has_attempted = True
         async with self._attempted:
             self._attempted.notify_all()
 
-    async def _rest(self, seconds: float) -> None:
+    async def _sleep_unless_woken(self, seconds: float) -> None:
         with anyio.move_on_after(seconds):
             await self._wake.wait()
         self._wake.clear()

@@ -7,7 +7,7 @@ from zeroclaw_config.schema.agents import RiskProfile
 from ...sliding_window import SlidingWindow
 from ..contract import Caller, Tool
 from ..guarded import GuardedTool, Judgement, Risk
-from ..names import likeness, valid_name
+from ..names import sanitized, valid_name
 
 HOUR = 3600
 
@@ -45,8 +45,8 @@ def _restricts(allowed: tuple[str, ...], tool: Tool) -> bool:
     """Bundles grant MCP tools, so the list narrows a server only if it names some of that server's tools."""
     if not (isinstance(tool, GuardedTool) and tool.server):
         return bool(allowed)
-    prefix = likeness(f"{tool.server}__")
-    return any(likeness(name).startswith(prefix) for name in allowed)
+    prefix = sanitized(f"{tool.server}__")
+    return any(sanitized(name).startswith(prefix) for name in allowed)
 
 
 def _covers(listed: tuple[str, ...], tool: Tool) -> bool:

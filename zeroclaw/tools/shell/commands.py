@@ -56,7 +56,7 @@ class CommandPolicy:
         self._judge_arguments(argv[0], program, arguments, cwd)
         return Verdict(program.risk)
 
-    def skim(self, source: str) -> Risk:
+    def judge_script(self, source: str) -> Risk:
         """For a real shell's script, of which only the paths that are written out can be judged."""
         cwd = self._paths.workspace
         risk = Risk.MEDIUM

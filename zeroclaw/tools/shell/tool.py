@@ -90,7 +90,9 @@ class Shell:
         if "\0" in source:
             raise ToolError("A command has no NUL in it.")
         if self._uses_sh:
-            return risk_in_sandbox(source, self._profile) if self._sandbox else self._policy.skim(source)
+            return (
+                risk_in_sandbox(source, self._profile) if self._sandbox else self._policy.judge_script(source)
+            )
         script = parse(source)
         if sum(len(command.words) for pipeline in script for command in pipeline.commands) > MOST_WORDS:
             raise ToolError(f"A command line has at most {MOST_WORDS} words. Split it, or use a glob.")
@@ -165,7 +167,7 @@ class Shell:
     def _prepare_sh(self, source: str) -> Launch:
         variables = environment.inherited(self._profile)
         if not self._sandbox:
-            self._policy.skim(source)
+            self._policy.judge_script(source)
             if "git" in source:
                 variables |= git_setup.identity_variables(variables)
         return Launch(["/bin/sh", "-c", source], variables)
