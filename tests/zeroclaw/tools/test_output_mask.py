@@ -2,6 +2,8 @@
 
 import pytest
 
+from tests.zeroclaw.tools.bench import SECRET
+
 KEY = "zq81Lw0pXk47Rt2mVb"
 ENV = f'# Mail\nAPI_KEY="{KEY}" # live\nPIN=4711\nMODE=production\nDB=postgres://al:hunter2hunter2@db/shop\n'
 LIFTED = {"allowed_commands": ["*"], "block_high_risk_commands": False}
@@ -36,6 +38,18 @@ async def test_a_value_is_masked_however_it_is_reached(make, command):
     shown = await bench.run("shell", command=command)
     assert "[secret]" in shown
     assert not any(part in shown for part in ("Lw0p", "4711", "hunter2"))
+
+
+async def test_a_file_in_utf_16_is_masked(bench):
+    bench.put(".env", ENV.encode("utf-16"))
+    shown = await bench.run("shell", command="cat .env")
+    assert "PIN=[secret]" in shown and KEY not in shown
+
+
+async def test_a_secret_of_the_config_that_begins_like_a_value_is_masked_whole(bench):
+    bench.put(".env", f"KEY={SECRET[:10]}{KEY}\n")
+    bench.put("notes", f"see {SECRET}\n")
+    assert await bench.run("shell", command="cat .env notes") == "KEY=[secret]\nsee [secret]\n"
 
 
 async def test_a_failed_commands_output_is_masked(bench):

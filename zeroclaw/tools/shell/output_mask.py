@@ -29,6 +29,8 @@ MOST_BYTES = 64 << 10
 MOST_SECRETS = 5000
 MOST_FRAGMENTS = 100_000
 
+_NUL = "\0"
+_TOKEN = re.compile(r"""[^\s"'=]+""")
 _WORD = re.compile(r"""[^\s;|&<>()`'"=:]+""")
 _SECRET_NAME = re.compile(r"key|token|secret|pass|pwd|auth|credential|private|salt|dsn|webhook", re.I)
 _SECRET_SHAPE = re.compile(r"://[^/\s]+@|(?=[A-Za-z]{0,16}\d)\w{16}")
@@ -70,6 +72,7 @@ class OutputMask:
                 self._learn_file(path, is_named=path in named_files or path.name in names)
 
     def __call__(self, output: str) -> str:
+        output = output.replace(_NUL, "")  # as the result would lose them later, joining up UTF-16
         output = _mask_git_diffs(mask_private_keys(output))
         for secret in sorted(self._replacements, key=len, reverse=True):
             output = output.replace(secret, self._replacements[secret])
@@ -110,14 +113,12 @@ class OutputMask:
         return masked if masked.strip() in self._settings or line.strip() in self._short_lines else line
 
     def _without_fragments(self, text: str) -> str:
-        pieces = []
-        end = 0
+        """The whole word goes. It may be another secret, whose rest no later mask would know."""
+        marked = list(text)
         for start, window in enumerate(_windows(text)):
             if window in self._fragments:
-                if start > end or not pieces:
-                    pieces += [text[end:start], MASK]
-                end = start + SHORTEST
-        return "".join(pieces) + text[end:]
+                marked[start : start + SHORTEST] = _NUL * SHORTEST
+        return _TOKEN.sub(lambda token: MASK if _NUL in token[0] else token[0], "".join(marked))
 
 
 def _mask_git_diffs(output: str) -> str:

@@ -89,10 +89,10 @@ class Shell:
         source = arguments["command"]
         if "\0" in source:
             raise ToolError("A command has no NUL in it.")
+        if self._uses_sh and self._sandbox:
+            return risk_in_sandbox(source, self._profile)
         if self._uses_sh:
-            return (
-                risk_in_sandbox(source, self._profile) if self._sandbox else self._policy.judge_script(source)
-            )
+            return self._policy.judge_script(source)
         script = parse(source)
         if sum(len(command.words) for pipeline in script for command in pipeline.commands) > MOST_WORDS:
             raise ToolError(f"A command line has at most {MOST_WORDS} words. Split it, or use a glob.")
