@@ -61,10 +61,10 @@ def discover_bots(draft: Draft, environ: Mapping[str, str], platforms: Platforms
 
 def complete_bots(draft: Draft, environ: Mapping[str, str], platforms: Platforms) -> None:
     bots = bot_keys(draft)
-    owners = _owners(draft, bots)
+    agent_of = _agents_of_bots(draft, bots)
     for name, key in bots.items():
         platform = str(key[1])
-        is_running = _runs(draft, name, key, owners)
+        is_running = _runs(draft, name, key, agent_of)
         for token in platforms[platform].tokens:
             token_key = (*key, token.key)
             if not is_running:
@@ -79,10 +79,10 @@ def complete_bots(draft: Draft, environ: Mapping[str, str], platforms: Platforms
                 draft.fail(token_key, f"is missing. {fix}", missing=True)
         if is_running:
             _complete_address(draft, key, environ)
-        if not is_running:
+            if users := _users_for(platform, environ, platforms):
+                draft.extend((*key, "allowed_users"), users, "ZEROCLAW_ALLOWED_USERS")
+        else:
             draft.dormant.append(key)
-        elif users := _users_for(platform, environ, platforms):
-            draft.extend((*key, "allowed_users"), users, "ZEROCLAW_ALLOWED_USERS")
 
 
 def _complete_alternative(draft: Draft, bot: Key, token: Token, environ: Mapping[str, str]) -> None:
@@ -109,9 +109,9 @@ def _complete_address(draft: Draft, bot: Key, environ: Mapping[str, str]) -> Non
         draft.fail((*bot, address.key), f"is missing. {fix}", missing=True)
 
 
-def _owners(draft: Draft, bots: dict[str, Key]) -> dict[str, Key]:
+def _agents_of_bots(draft: Draft, bots: dict[str, Key]) -> dict[str, Key]:
     """Each listed bot's agent. A platform's name in the list stands for all of its bots."""
-    owners: dict[str, Key] = {}
+    agent_of: dict[str, Key] = {}
     for agent in sorted(draft.tables("agents"), key=lambda key: draft.get(*key, "enabled") is not False):
         listed = draft.get(*agent, "channels")
         for platform in BOT_TABLES:
@@ -119,20 +119,20 @@ def _owners(draft: Draft, bots: dict[str, Key]) -> dict[str, Key]:
             if isinstance(listed, list) and platform in listed and of_platform:
                 listed.remove(platform)
                 draft.extend((*agent, "channels"), of_platform)
-        owners |= dict.fromkeys(draft.texts(*agent, "channels"), agent)
-    return owners
+        agent_of |= dict.fromkeys(draft.texts(*agent, "channels"), agent)
+    return agent_of
 
 
-def _runs(draft: Draft, name: str, key: Key, owners: dict[str, Key]) -> bool:
+def _runs(draft: Draft, name: str, key: Key, agent_of: dict[str, Key]) -> bool:
     if draft.get(*key, "enabled") is None and draft.get("schema_version") == 3:
         draft.put((*key, "enabled"), False)
         draft.warn(key, "is off: under schema_version = 3 a bot runs only if it says enabled = true")
     if draft.get(*key, "enabled") is False:
         return False
-    if owners and name not in owners:
+    if agent_of and name not in agent_of:
         draft.warn(key, f'is off: no agent lists it. Add "{name}" to the channels of one')
         return False
-    agents = [owners[name]] if owners else draft.tables("agents")
+    agents = [agent_of[name]] if agent_of else draft.tables("agents")
     if agents and all(draft.get(*agent, "enabled") is False for agent in agents):
         draft.warn(key, "is off: its agent is not enabled")
         return False

@@ -73,7 +73,7 @@ def _check_agents(config: Config, draft: Draft) -> None:
         "transcription_provider": transcribers,
     }
     bots = channel_entries(config)
-    owners: dict[str, str] = {}
+    agent_of: dict[str, str] = {}
     for name, agent in config.agents.items():
         key = ("agents", name)
         if not re.fullmatch(r"\w[\w .-]*", name):  # it names a folder
@@ -88,8 +88,8 @@ def _check_agents(config: Config, draft: Draft) -> None:
                 draft.ignored.append(bot)
             elif agent.enabled:
                 _refer(draft, (*key, "channels"), bot, bots)
-                if owners.setdefault(bot, name) != name:
-                    text = f'lists "{bot}", and so does agents.{owners[bot]}. Give each bot to one agent'
+                if agent_of.setdefault(bot, name) != name:
+                    text = f'lists "{bot}", and so does agents.{agent_of[bot]}. Give each bot to one agent'
                     draft.fail((*key, "channels"), text, again=True)
     if config.agents and not any(agent.enabled for agent in config.agents.values()):
         draft.fail(("agents",), "has no agent that is enabled. Enable one")

@@ -8,7 +8,7 @@ raising, so that one run reports everything. Until it is validated, any value ma
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 Key = tuple[str | int, ...]
@@ -200,6 +200,21 @@ class Draft:
 
     def warn(self, key: Key, text: str) -> None:
         self.warnings.append(self._remark(key, text, False))
+
+    def downgrade(self, table: Key, consequence: str, *, warns_if_dormant: bool = False) -> bool:
+        """Turn a table's problems into warnings that end with `consequence`. Returns whether it had any."""
+        written = self.origin(table)
+        found = [
+            problem
+            for problem in self.problems
+            if problem.key[: len(table)] == table or problem.origin[: len(written)] == written
+        ]
+        for problem in found:
+            self.problems.remove(problem)
+            stop = "" if problem.text.endswith("?") else "."
+            if warns_if_dormant or not self.is_dormant(table):
+                self.warnings.append(replace(problem, text=f"{problem.text}{stop} {consequence}"))
+        return bool(found)
 
     def _remark(self, key: Key, text: str, missing: bool) -> Remark:
         origin = self.origin(key)

@@ -6,7 +6,6 @@ them switches that job off with a warning, and never stops the start.
 
 import re
 from collections.abc import Collection
-from dataclasses import replace
 
 from ..compat.crontab import standard_cron
 from ..plan import channel_entries
@@ -69,30 +68,19 @@ def check_jobs(config: Config, draft: Draft) -> Config:
 
     jobs = dict(config.cron)
     for alias, job in config.cron.items():
-        if _forgive(draft, ("cron", alias), "Until then, the job is off"):
+        if draft.downgrade(("cron", alias), "Until then, the job is off", warns_if_dormant=True):
             jobs[alias] = job.model_copy(update={"enabled": False})
     update: dict[str, object] = {"cron": jobs}
-    if _forgive(draft, ("heartbeat",), "Until then, the heartbeat is off"):
+    if draft.downgrade(("heartbeat",), "Until then, the heartbeat is off", warns_if_dormant=True):
         update["heartbeat"] = config.heartbeat.model_copy(update={"enabled": False})
-    _forgive(draft, ("cron",), "Until then, it is ignored")
-    _forgive(draft, ("scheduler",), "Until then, its default counts")
+    draft.downgrade(("cron",), "Until then, it is ignored")
+    draft.downgrade(("scheduler",), "Until then, its default counts")
     for name, agent in config.agents.items():
         key = ("agents", name, "cron_jobs")
         for alias in sorted(set(agent.cron_jobs) - config.cron.keys()):
             draft.warn(key, f'names "{alias}", which is not a job. Add [cron.{alias}], or remove it')
-        _forgive(draft, key, "Until then, it is ignored")
+        draft.downgrade(key, "Until then, it is ignored")
     return config.model_copy(update=update)
-
-
-def _forgive(draft: Draft, table: Key, consequence: str) -> bool:
-    """Turn a table's problems into warnings. Returns whether it had any."""
-    written = draft.origin(table)
-    found = [problem for problem in draft.problems if problem.origin[: len(written)] == written]
-    for problem in found:
-        draft.problems.remove(problem)
-        stop = "" if problem.text.endswith("?") else "."
-        draft.warnings.append(replace(problem, text=f"{problem.text}{stop} {consequence}"))
-    return bool(found)
 
 
 def _check_job(alias: str, job: CronJobConfig, config: Config, bots: list[str], draft: Draft) -> None:

@@ -3,14 +3,12 @@
 Files of the Rust ZeroClaw have such tables, with values that only it knows, on machines without the extra.
 """
 
-from dataclasses import replace
-
 from ..plan import channel_entries
 from ..schema import Config
 from ..schema.channels import OPTIONAL_PLATFORMS
 from .bots import Platforms
 from .checks import bot_key
-from .draft import Draft, Key
+from .draft import Draft
 
 
 def switch_off_unusable_bots(config: Config, draft: Draft, platforms: Platforms) -> set[str]:
@@ -21,22 +19,11 @@ def switch_off_unusable_bots(config: Config, draft: Draft, platforms: Platforms)
         platform = str(key[1])
         if platform not in OPTIONAL_PLATFORMS:
             continue
-        if _forgive(draft, key, f"Until then, {name} is off"):
+        if draft.downgrade(key, f"Until then, {name} is off"):
             unusable.add(name)
         elif not draft.is_dormant(key) and not platforms[platform].is_installed:
             draft.warn(key, f"is off: its packages are missing. Install zeroclaw with the extra [{platform}]")
             unusable.add(name)
     for platform in OPTIONAL_PLATFORMS:
-        _forgive(draft, ("channels", platform), "Until then, it is ignored")
+        draft.downgrade(("channels", platform), "Until then, it is ignored")
     return unusable
-
-
-def _forgive(draft: Draft, table: Key, consequence: str) -> bool:
-    """Returns whether the table had problems."""
-    found = [problem for problem in draft.problems if problem.key[: len(table)] == table]
-    for problem in found:
-        draft.problems.remove(problem)
-        stop = "" if problem.text.endswith("?") else "."
-        if not draft.is_dormant(table):
-            draft.warnings.append(replace(problem, text=f"{problem.text}{stop} {consequence}"))
-    return bool(found)

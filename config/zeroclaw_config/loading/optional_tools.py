@@ -3,7 +3,6 @@
 Files of the Rust ZeroClaw have these tables too, with values that only it knows, and must still start.
 """
 
-from dataclasses import replace
 from importlib.util import find_spec
 
 from pydantic import ValidationError
@@ -60,10 +59,5 @@ def _validate(draft: Draft, key: Key, kind: type[Table]) -> None:
 
 
 def _switch_off_if_faulty(draft: Draft, key: Key, consequence: str) -> None:
-    faults = [fault for fault in draft.problems if fault.origin[: len(key)] == key]
-    for fault in faults:
-        draft.problems.remove(fault)
-        if not draft.is_dormant(key):
-            draft.warnings.append(replace(fault, text=f"{fault.text}. {consequence}"))
-    if faults:
+    if draft.downgrade(key, consequence):
         draft.pop(*key)
