@@ -6,7 +6,7 @@ Every line keeps its place, so that line numbers stay true.
 import re
 from pathlib import Path
 
-from ...redact import MASK
+from ...redact import MASK, Redactor
 
 _OF_CREDENTIALS = re.compile(
     r"""/(
@@ -34,19 +34,29 @@ _HARMLESS = re.compile(r"""(true|false|null|""|''|[|>]-?|[\s\[\]{},-]*),?\s*""",
 _SECTION = re.compile(r"\s*\[+[\w .-]+\]+\s*")
 
 
+def holds_credentials(path: Path | str) -> bool:
+    """Whether its name says that every value in it may be a secret."""
+    return bool(_OF_CREDENTIALS.search(str(path))) and not _TEMPLATE.search(Path(path).name)
+
+
+def mask_secrets(path: Path, text: str, redact: Redactor) -> str:
+    """A file's text as the model is shown it: without its own secrets, or the config's."""
+    return redact(mask_credentials(path, text))
+
+
 def mask_credentials(path: Path, text: str) -> str:
-    if _OF_CREDENTIALS.search(str(path)) and not _TEMPLATE.search(path.name):
-        return "\n".join(map(_mask_line, _mask_private_keys(text).split("\n")))
+    if holds_credentials(path):
+        return "\n".join(map(mask_line, mask_private_keys(text).split("\n")))
     if _OF_GIT.search(str(path)):
         return _GIT_SECRET_SETTING.sub(rf"\1{MASK}", _GIT_SECRET.sub(MASK, text))
-    return _mask_private_keys(text)
+    return mask_private_keys(text)
 
 
-def _mask_private_keys(text: str) -> str:
+def mask_private_keys(text: str) -> str:
     return _PRIVATE_KEY.sub(lambda key: key[1] + _KEY_DATA.sub(MASK, key[2]), text)
 
 
-def _mask_line(line: str) -> str:
+def mask_line(line: str) -> str:
     """What is not known to be a name, a heading or a remark is taken for a value."""
     if setting := _SETTING.fullmatch(line):
         return line if _HARMLESS.fullmatch(setting[2]) else setting[1] + MASK

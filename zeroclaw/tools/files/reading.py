@@ -5,6 +5,8 @@ import base64
 import io
 from pathlib import Path
 
+from zeroclaw_channels.checked_path import CheckedPath
+
 from ...documents import is_document
 from ...images import is_image
 from ...redact import Redactor
@@ -14,7 +16,7 @@ from ..guarded import GuardedTool, integer, schema
 from ..media import HEAD_BYTES, LARGEST_MEDIA, document_text, show_picture
 from ..policy.paths import PathPolicy
 from . import disk, edits
-from .credentials import mask_credentials
+from .credentials import mask_secrets
 from .parameters import ENCODING, PATH
 
 LARGEST_UPLOAD = 50 * disk.MIB
@@ -73,14 +75,14 @@ class Reading:
 
     def _lines(self, path: Path, text: str, arguments: Arguments) -> str:
         # Masked before lines are picked, since a secret may have several.
-        text = self._redact(mask_credentials(path, edits.plain(text)))
+        text = mask_secrets(path, edits.plain(text), self._redact)
         if "offset" in arguments or "limit" in arguments:
             return _excerpt(text, int(arguments.get("offset", 1)), int(arguments.get("limit", len(text))))
         return text or "[The file is empty.]"
 
     def _as_base64(self, path: Path, data: bytes) -> str:
         text = edits.decode(data)
-        if self._redact(mask_credentials(path, text)) != text:
+        if mask_secrets(path, text, self._redact) != text:
             raise ToolError("This file holds secrets, so it can only be read as text.")
         return base64.b64encode(data).decode()
 
@@ -88,7 +90,7 @@ class Reading:
         await context.send_file(await asyncio.to_thread(self._fit_to_send, arguments))
         return f"Sent {arguments['path']} to the chat."
 
-    def _fit_to_send(self, arguments: Arguments) -> Path:
+    def _fit_to_send(self, arguments: Arguments) -> CheckedPath:
         path = self._source(arguments)
         data = disk.read_bytes(path, LARGEST_UPLOAD)
         if not data:
@@ -96,7 +98,7 @@ class Reading:
         text = edits.decode(data)
         if self._redact(text) != text:
             raise ToolError("This file holds one of the bot's secrets, so it can only be read as text.")
-        return path
+        return CheckedPath.with_content(path, data)
 
 
 def _excerpt(text: str, first: int, count: int) -> str:

@@ -26,6 +26,7 @@ from . import environment, git, git_setup
 from .commands import CommandPolicy, risk_in_sandbox
 from .console import Console
 from .grammar import Pipeline, Word, parse
+from .output_mask import OutputMask
 from .processes import Launch, run_pipeline
 
 if TYPE_CHECKING:
@@ -88,8 +89,10 @@ class Shell:
         source = arguments["command"]
         if "\0" in source:
             raise ToolError("A command has no NUL in it.")
+        if self._uses_sh and self._sandbox:
+            return risk_in_sandbox(source, self._profile)
         if self._uses_sh:
-            return risk_in_sandbox(source, self._profile) if self._sandbox else self._policy.skim(source)
+            return self._policy.judge_script(source)
         script = parse(source)
         if sum(len(command.words) for pipeline in script for command in pipeline.commands) > MOST_WORDS:
             raise ToolError(f"A command line has at most {MOST_WORDS} words. Split it, or use a glob.")
@@ -103,7 +106,9 @@ class Shell:
         return max(risks)
 
     async def _run(self, arguments: Arguments, context: ToolContext) -> str:
-        with Console(context.report_progress) as console:
+        mask = OutputMask(self._paths, arguments["command"])
+        await asyncio.to_thread(mask.learn)
+        with Console(lambda tail: context.report_progress(mask(tail))) as console:
             try:
                 async with asyncio.timeout(self._seconds):
                     status = await self._run_script(arguments["command"], console)
@@ -112,9 +117,13 @@ class Shell:
                 failure = f"The command was stopped after {self._seconds:g} s."
             except ToolError as error:
                 failure = str(error)
-            if failure:
-                raise ToolError(f"{failure}\n{console.text()}".rstrip())
-            return console.text()
+            output = console.text()
+        if output:
+            await asyncio.to_thread(mask.learn)  # the command may have made such a file
+            output = await asyncio.to_thread(mask, output)
+        if failure:
+            raise ToolError(f"{failure}\n{output}".rstrip())
+        return output
 
     async def _run_script(self, source: str, console: Console) -> int:
         cwd = self._paths.workspace
@@ -158,7 +167,7 @@ class Shell:
     def _prepare_sh(self, source: str) -> Launch:
         variables = environment.inherited(self._profile)
         if not self._sandbox:
-            self._policy.skim(source)
+            self._policy.judge_script(source)
             if "git" in source:
                 variables |= git_setup.identity_variables(variables)
         return Launch(["/bin/sh", "-c", source], variables)
