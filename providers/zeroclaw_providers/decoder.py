@@ -1,12 +1,12 @@
 """From a response's bytes to stream events. No I/O and no clock, so it runs on recordings.
 
-bytes ─▶ framing ─▶ JSON ─▶ the protocol's `decode` ─▶ whole characters ─▶ markup filter ─▶ events
+bytes ─▶ framing ─▶ JSON ─▶ the protocol's `decode` ─▶ merged text ─▶ whole characters ─▶ markup filter
 """
 
 import json
 import secrets
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, ClassVar
 
 import pydantic_core
@@ -66,6 +66,45 @@ def _string(value: object) -> str:
     return value
 
 
+def _merged(events: Iterable[StreamEvent]) -> Iterator[StreamEvent]:
+    """Neighbouring deltas of one block become one, so that the later stages do their work once."""
+    run: list[TextDelta] = []
+    try:
+        for event in events:
+            if run and not _continues(run[-1], event):
+                yield _joined(run)
+                run = []
+            if isinstance(event, TextDelta):
+                run.append(event)
+            else:
+                yield event
+    except (ProviderError, *_MALFORMED):
+        if run:  # what came before a failure is kept
+            yield _joined(run)
+        raise
+    if run:
+        yield _joined(run)
+
+
+def _continues(earlier: TextDelta, later: StreamEvent) -> bool:
+    return (
+        isinstance(later, TextDelta)
+        and later.block == earlier.block
+        and earlier.replay is None
+        and later.replay is None
+        and (later.chunk.reasoning is None) == (earlier.chunk.reasoning is None)
+    )
+
+
+def _joined(run: Sequence[TextDelta]) -> TextDelta:
+    first = run[0]
+    if len(run) == 1:
+        return first
+    if first.chunk.reasoning is None:
+        return text("".join([delta.chunk.delta for delta in run]), first.block)
+    return thought("".join([delta.chunk.reasoning or "" for delta in run]), first.block)
+
+
 class Decoder(ABC):
     """Reads one response. A protocol supplies `decode`, and ignores what it does not know."""
 
@@ -107,10 +146,9 @@ class Decoder(ABC):
     def feed(self, chunk: bytes) -> Iterator[StreamEvent]:
         """The events that `chunk` completes, up to `Final`. An empty chunk is the end of the body."""
         try:
-            for payload in self._frames.feed(chunk):
-                events = self.conclude() if payload == self.sentinel else self.decode(self._parse(payload))
-                yield from self._clean(events)
-                if self.finished:
+            for event in self._clean(_merged(self._decode_all(chunk))):
+                yield event
+                if isinstance(event, Final):
                     return
         except _MALFORMED as error:
             if chunk:  # else it was only cut short
@@ -124,6 +162,10 @@ class Decoder(ABC):
         except _MALFORMED as error:
             raise ProviderError("retry", "the server sent a reply that could not be read") from error
         yield from self._end()
+
+    def _decode_all(self, chunk: bytes) -> Iterator[StreamEvent]:
+        for payload in self._frames.feed(chunk):
+            yield from self.conclude() if payload == self.sentinel else self.decode(self._parse(payload))
 
     def _end(self) -> Iterator[StreamEvent]:
         if self.may_end and not self.finished:

@@ -5,15 +5,17 @@ from typing import Literal
 
 from .messages import PreExecutedToolCall, PreExecutedToolResult, Replay, ToolCall, Usage
 
+# These two are made for every word, and a frozen class takes three times as long to make.
 
-@dataclass(frozen=True, slots=True)
+
+@dataclass(slots=True, unsafe_hash=True)
 class StreamChunk:
     delta: str = ""
     reasoning: str | None = None
     """None for reply text. Empty reasoning still makes a block, to hold a signature."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, unsafe_hash=True)
 class TextDelta:
     chunk: StreamChunk
     block: str | None = None

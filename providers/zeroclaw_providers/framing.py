@@ -8,6 +8,7 @@ from codecs import BOM_UTF8
 from .errors import ProviderError
 
 MAX_EVENT_BYTES = 16 << 20
+_NAMES_WITH_DATA = (b"", b"message", b"error", b"done")
 
 
 def check_size(size: int) -> None:
@@ -51,24 +52,25 @@ class ServerSentEvents(Lines):
 
     def __init__(self) -> None:
         super().__init__()
-        self._data = bytearray()
+        self._data: list[bytes] = []
+        self._size = 0
         self._name = b""
 
     def feed(self, chunk: bytes) -> list[bytes]:
         payloads = []
         for line in super().feed(chunk):
-            if line.startswith(b"data:"):
-                self._data += line[5:] + b"\n"
-                check_size(len(self._data))
-            elif line.startswith(b"event:"):
-                self._name = line[6:].strip()
-            elif not line:
-                payload = bytes(self._data).strip()
+            if not line:
+                payload = b"\n".join(self._data).strip()
                 # A gateway's own events, such as `ping`, need not be JSON.
-                if payload.startswith(b"{") or (
-                    payload and self._name in (b"", b"message", b"error", b"done")
-                ):
+                if payload and (self._name in _NAMES_WITH_DATA or payload.startswith(b"{")):
                     payloads.append(payload)
-                self._data.clear()
+                self._data = []
+                self._size = 0
                 self._name = b""
+            elif line[:5] == b"data:":
+                self._data.append(line[5:])
+                self._size += len(line)
+                check_size(self._size)
+            elif line[:6] == b"event:":
+                self._name = line[6:].strip()
         return payloads
