@@ -6,17 +6,22 @@ First words and final text go first, then whoever has waited longest. A routine 
 
 import asyncio
 import bisect
+import heapq
 import math
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain, takewhile
 
 from ..errors import RateLimited
 from ..inbound import Place
 from .rules import Meter, Meters, Op, Rank, Rule
 
 PATIENCE_SECS = 10.0
+LONG_QUEUE = 30
+BATCH_SECS = 0.15
 _HANDICAP = {Rank.URGENT: 0.0, Rank.ROUTINE: PATIENCE_SECS, Rank.SPARE: math.inf}
+_Kind = tuple[Op, Rank]
 
 
 @dataclass(eq=False, slots=True)
@@ -36,6 +41,13 @@ class Ticket:
     def due(self) -> float:
         return self.since + _HANDICAP[self.rank]
 
+    @property
+    def kind(self) -> _Kind:
+        return self.op, self.rank
+
+    def turn(self) -> tuple[float, float]:
+        return self.due, self.since
+
     def ready_at(self, meters: Sequence[Meter]) -> float:
         """When `meters` let it pass. Once it is due, it may draw on their reserve."""
         ready_at = max((meter.ready_at(self.rank) for meter in meters), default=0.0)
@@ -48,7 +60,8 @@ class Ticket:
 class Budget:
     def __init__(self, rules: Mapping[str, Rule] | None = None) -> None:
         self._meters = Meters(rules or {})
-        self._queue: list[Ticket] = []  # by `due`; at most a few tickets for each live reply
+        self._lanes: defaultdict[_Kind, list[Ticket]] = defaultdict(list)
+        """Each in the order of `turn`. There are at most a few tickets for each live reply."""
         self._unsent: set[Ticket] = set()  # granted, and yet to report
         self._timer: asyncio.TimerHandle | None = None
         self._wake_at = math.inf
@@ -56,7 +69,11 @@ class Budget:
 
     @property
     def waiting(self) -> int:
-        return len(self._queue)
+        return sum(map(len, self._lanes.values()))
+
+    @property
+    def is_crowded(self) -> bool:
+        return len(self._longest_lane_of_writes()) >= LONG_QUEUE
 
     def set_rules(self, rules: Mapping[str, Rule]) -> None:
         self._meters.rules = rules
@@ -70,6 +87,8 @@ class Budget:
             op, place, rank, loop.time() if since is None else since, loop.create_future(), reports=reports
         )
         self._enqueue(ticket)
+        if not ticket.granted.done():
+            ticket.granted.add_done_callback(lambda _: self._drop_if_cancelled(ticket))
         return ticket
 
     def has_room(self, op: Op, place: Place) -> bool:
@@ -82,7 +101,7 @@ class Budget:
     def hurry(self, ticket: Ticket) -> None:
         """The ticket's text has become final."""
         if not ticket.granted.done():
-            self._queue.remove(ticket)
+            self._lanes[ticket.kind].remove(ticket)
             ticket.rank = Rank.URGENT
             self._enqueue(ticket)
 
@@ -105,49 +124,79 @@ class Budget:
 
     def _enqueue(self, ticket: Ticket) -> None:
         ticket.meters = tuple(self._meters.of(ticket.op, ticket.place).values())
-        bisect.insort(self._queue, ticket, key=lambda queued: queued.due)
+        bisect.insort(self._lanes[ticket.kind], ticket, key=Ticket.turn)
         if self._ready_at(ticket) < self._wake_at:
             self._dispatch()
 
     def _ready_at(self, ticket: Ticket) -> float:
         return max(ticket.ready_at(ticket.meters), self._meters.paused_until(ticket.op, ticket.place))
 
+    def _drop_if_cancelled(self, ticket: Ticket) -> None:
+        if ticket.granted.cancelled():
+            self._lanes[ticket.kind].remove(ticket)
+
     def _dispatch(self) -> None:
         loop = asyncio.get_running_loop()
         now = loop.time()
-        wake_at = math.inf
-        waiting = []
-        on_time = now + 0.001  # timers fire to the millisecond
+        self._update_meters(now)
+        self._wake_at = self._grant_ready(now)
+        if self._timer is not None:
+            self._timer.cancel()
+        self._timer = None
+        if self._wake_at < math.inf:
+            self._timer = loop.call_at(self._wake_at + self._batch_secs(), self._dispatch)
+
+    def _batch_secs(self) -> float:
+        """A long queue is served a few calls at a time, so that they share a wake-up and a commit."""
+        longest = self._longest_lane_of_writes()
+        if len(longest) < LONG_QUEUE:
+            return 0.0
+        # A limit saves up no more than its burst, so a longer pause would waste calls.
+        pauses = [meter.gap * (meter.burst - 1) / 4 for meter in longest[0].meters if meter.shared]
+        return min([BATCH_SECS, *pauses])
+
+    def _longest_lane_of_writes(self) -> list[Ticket]:
+        writes = [lane for (_, rank), lane in self._lanes.items() if rank is not Rank.SPARE]
+        return max(writes, key=len, default=[])
+
+    def _update_meters(self, now: float) -> None:
         for ticket in self._unsent:
             for meter in ticket.meters:
                 meter.carry_over(now)
         if self._meters.prune(now):
-            for ticket in self._queue:
+            for ticket in chain.from_iterable(self._lanes.values()):
                 ticket.meters = tuple(self._meters.of(ticket.op, ticket.place).values())
-        # What a limit of the whole bot denies one ticket, it denies all later ones of the same kind.
-        held: list[tuple[Op, Rank]] = []
-        for ticket in self._queue:
-            if ticket.granted.cancelled():
+
+    def _grant_ready(self, now: float) -> float:
+        """Returns when the next of the other tickets may be ready."""
+        on_time = now + 0.001  # timers fire to the millisecond
+        wake_at = math.inf
+        held: set[_Kind] = set()
+        for ticket in self._in_turn(held):
+            ready_at = self._ready_at(ticket)
+            if ready_at <= on_time:
+                self._grant(ticket, now)
                 continue
-            if (ticket.op, ticket.rank) in held:
-                waiting.append(ticket)
-            elif (ready_at := self._ready_at(ticket)) <= on_time:
-                for meter in ticket.meters:
-                    meter.take(now)
-                    meter.unsent += ticket.reports
-                if ticket.reports:
-                    self._unsent.add(ticket)
-                ticket.granted.set_result(None)
-            else:
-                if (
-                    shared_at := ticket.ready_at([meter for meter in ticket.meters if meter.shared])
-                ) > on_time:
-                    held.append((ticket.op, ticket.rank))
-                    ready_at = shared_at
-                wake_at = min(wake_at, ready_at)
-                waiting.append(ticket)
-        self._queue = waiting
-        self._wake_at = wake_at
-        if self._timer is not None:
-            self._timer.cancel()
-        self._timer = loop.call_at(wake_at, self._dispatch) if waiting else None
+            # What a limit of the whole bot denies one ticket, it denies all later ones of the same kind.
+            shared_at = ticket.ready_at([meter for meter in ticket.meters if meter.shared])
+            if shared_at > on_time:
+                held.add(ticket.kind)
+                ready_at = shared_at
+            wake_at = min(wake_at, ready_at)
+        return wake_at
+
+    def _in_turn(self, held: set[_Kind]) -> Iterator[Ticket]:
+        """The waiting tickets. Those of a kind stop coming once it is added to `held`."""
+        lanes = [
+            takewhile(lambda t: t.kind not in held, tuple(lane)) for lane in self._lanes.values() if lane
+        ]
+        return (ticket for ticket in heapq.merge(*lanes, key=Ticket.turn) if not ticket.granted.cancelled())
+
+    def _grant(self, ticket: Ticket, now: float) -> None:
+        self._lanes[ticket.kind].remove(ticket)
+        for meter in ticket.meters:
+            meter.take(now)
+            meter.unsent += ticket.reports
+        if ticket.reports:
+            self._unsent.add(ticket)
+        ticket.granted.set_result(None)
