@@ -6,7 +6,7 @@ from pathlib import Path
 from ..text import decode
 from ..tools.contract import ToolError
 from ..tools.files import disk
-from ..tools.policy.baselines import RunningCommands, running_commands
+from ..tools.policy.baselines import RunningCommands, entries_named, running_commands
 from ..tools.policy.folders import AGENT_FILES, FOLDER_FILES
 from ..tools.policy.paths import PathPolicy
 from ..warn_once import warn_once
@@ -27,7 +27,10 @@ def read_persona(paths: PathPolicy) -> list[str]:
 
 def _find(folder: Path, names: tuple[str, ...], commands: RunningCommands) -> list[Path]:
     """A name counts in any case. Of two spellings, the one in capitals wins."""
-    listed = sorted(folder.glob("*.[mM][dD]"), reverse=True)
+    try:
+        listed = sorted(entries_named(folder, names), reverse=True)
+    except OSError:  # a chat's folder is made only when a tool first needs it
+        return []
     present = {path.name.casefold(): path for path in listed if commands.original(path)}
     return [present[name.casefold()] for name in names if name.casefold() in present]
 

@@ -1,5 +1,6 @@
 """The WORKING state of a turn: its question goes into the history, and the agent answers it."""
 
+import asyncio
 import logging
 from dataclasses import replace
 from functools import partial
@@ -55,7 +56,9 @@ class Worker:
         self, turn: Turn, agent: Agent, presenter: Presenter, delivery: Delivery, trace: TurnTrace
     ) -> Ending:
         request = turn.request
-        snapshot = await self._load(turn)
+        caller = self._access.caller(request)
+        # Together, so that SQLite has one transaction.
+        snapshot, zone = await asyncio.gather(self._load(turn), self._store.timezones.of(caller.id))
         history = History(
             self._store.conversations, snapshot, turn_id=turn.id, isolated=request.options.isolated
         )
@@ -63,9 +66,9 @@ class Worker:
             return await _note_posted(request, history)
         if turn.attempt > MOST_ATTEMPTS:
             return await self._set_aside(history)
-        settings = await self._settings(turn, agent, snapshot)
+        settings = await self._settings(turn, agent, snapshot, caller)
         trace.meter = settings.meter
-        reader = await self._reader(turn, agent, settings)
+        reader = self._reader(turn, agent, settings, zone)
         owners_approve = agent.plan.risk.approvers == "owners"
         io = ChatIO(turn, history.turn, reader, presenter, delivery, self._approvals, owners_approve, trace)
         task = COMMANDS[request.command.name].task if request.command else None
@@ -95,9 +98,8 @@ class Worker:
         await conversations.start_over(self._bot, place)
         return await conversations.load(self._bot, place, turn=turn.id)
 
-    async def _settings(self, turn: Turn, agent: Agent, snapshot: Snapshot) -> TurnSettings:
+    async def _settings(self, turn: Turn, agent: Agent, snapshot: Snapshot, caller: Caller) -> TurnSettings:
         request = turn.request
-        caller = self._access.caller(request)
         if self._is_somebody_elses_chat(caller, snapshot):
             caller = replace(caller, owner=False)  # or the owners' folder and USER.md would reach them
         chosen = replace(snapshot, model=request.options.model or snapshot.model)
@@ -117,7 +119,9 @@ class Worker:
             return False
         return self._access.role(Sender(scope.removeprefix(prefix))) < Role.OWNER
 
-    async def _reader(self, turn: Turn, agent: Agent, settings: TurnSettings) -> RequestReader:
+    def _reader(
+        self, turn: Turn, agent: Agent, settings: TurnSettings, chosen_zone: str | None
+    ) -> RequestReader:
         caller = settings.caller
         files = AttachmentReader(
             self._outbox.channel,
@@ -127,7 +131,7 @@ class Worker:
             self._pool.downloads,
             make_folder=partial(agent.toolbox.folders.make_attachments, caller) if caller.named else None,
         )
-        zone = await self._store.timezones.of(caller.id) or agent_zone(agent.settings, agent.plan.name)
+        zone = chosen_zone or agent_zone(agent.settings, agent.plan.name)
         return RequestReader(files, caller.id, zone, turn.request.options.may_be_silent)
 
     async def _add_question(self, turn: Turn, history: History, reader: RequestReader, io: ChatIO) -> None:

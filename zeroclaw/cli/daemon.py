@@ -15,6 +15,8 @@ from zeroclaw_config import ConfigError, Settings
 from .settings import ensure_model, load_settings, token_variables
 
 MOST_FILES = 10_240  # all that macOS allows
+YOUNG_OBJECTS = 20_000
+"""Between two collections. Turns leave no cycles, so Python's 700 would only search the live ones again."""
 
 
 @click.command()
@@ -65,6 +67,7 @@ async def _serve(load: Callable[[], Settings]) -> bool:
     async def collect_again() -> None:
         await running.started.wait()
         gc.freeze()
+        gc.set_threshold(YOUNG_OBJECTS, 50)
         gc.enable()
 
     loop.add_signal_handler(signal.SIGTERM, stop)

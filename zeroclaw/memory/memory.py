@@ -17,7 +17,7 @@ from ..jobs.configured import agent_zone
 from ..jobs.zones import tzinfo_of
 from ..redact import Redactor
 from ..store import Store
-from ..store.facts import MOST_FACTS, Facts
+from ..store.facts import MOST_FACTS, Fact, Facts
 from ..store.scopes import Scopes
 from ..store.search_index import Reach
 from ..tools.contract import Arguments, Caller, ToolContext, ToolError
@@ -62,12 +62,18 @@ class Memory:
         scope = conversation.scope
         shows_scope = _is_person(caller) or (caller.place is not None and caller.place.group)
         if scope != caller.scope and shows_scope:
-            scope = await self._scopes.claim(conversation.id, caller.scope)
-        if scope != caller.scope or not self._config.enabled:
+            claim = self._scopes.claim(conversation.id, caller.scope)
+            scope, kept = await asyncio.gather(claim, self._facts_of(caller))  # one transaction on SQLite
+        else:
+            kept = await self._facts_of(caller)
+        if scope != caller.scope:
             return ""
         # What was saved since the oldest message in view is in view too, as the call that saved it.
         as_of = (conversation.entries[0].at or 0) if conversation.entries and _is_person(caller) else math.inf
-        return facts.prompt_section(await self._facts.of(scope), as_of)
+        return facts.prompt_section(kept, as_of)
+
+    async def _facts_of(self, caller: Caller) -> list[Fact]:
+        return await self._facts.of(caller.scope) if self._config.enabled else []
 
     def tools(self, situation: Situation) -> list[GuardedTool]:
         if not self._config.enabled or situation.caller.place is None:

@@ -11,7 +11,7 @@ from zeroclaw_config.schema.memory import MemoryConfig
 
 from ..redact import Redactor
 from ..store import Database, StoreError
-from ..store.search_index import Passage, Reach, SearchIndex
+from ..store.search_index import Passage, Period, Reach, SearchIndex
 from ..store.search_terms import query_terms
 from ..store.vectors import Vectors
 from . import excerpts, ranking
@@ -28,6 +28,8 @@ CATCH_UP_SECS = 5.0
 """How long a search waits for messages that are not indexed yet."""
 QUERY_EMBEDDING_SECS = 10.0
 SWEEP_SECS = 30.0
+QUIET_SECS = 120.0
+"""A conversation is indexed once it has paused this long, and not turn by turn. A search does not wait."""
 CLOCK_SKEW_SECS = 300.0
 EMBEDDING_RETRY_SECS = 600.0
 
@@ -71,9 +73,9 @@ class HistorySearch:
         ranked = ranking.in_order(candidates, scores)
         return Found(excerpts.fit(ranked, terms, limit * CHARS_AN_EXCERPT), gaps)
 
-    async def index(self, since: float = 0) -> None:
-        """Index the conversations used since then. It rests after each batch, so that turns go first."""
-        for conversation in await self._index.behind(None, since):
+    async def index(self, used: Period | None = None) -> None:
+        """Index the conversations last used then. It rests after each batch, so that turns go first."""
+        for conversation in await self._index.behind(None, used):
             has_more = True
             while has_more:
                 began = time.monotonic()
@@ -128,8 +130,8 @@ async def keep_indexed(database: Database, config: Callable[[], MemoryConfig], r
                 search = await asyncio.to_thread(HistorySearch, database, config(), redact)
                 embed_after = 0
             try:
-                await search.index(since)
-                since = began - CLOCK_SKEW_SECS
+                await search.index((since, began - QUIET_SECS))
+                since = began - QUIET_SECS - CLOCK_SKEW_SECS
                 if began >= embed_after and not await search.embed(SWEEP_SECS):
                     embed_after = began + EMBEDDING_RETRY_SECS
             except StoreError:

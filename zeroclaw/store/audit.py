@@ -16,6 +16,7 @@ from sqlalchemy import (
     Row,
     Table,
     Text,
+    bindparam,
     select,
     tuple_,
 )
@@ -61,6 +62,7 @@ call_records = Table(
 )
 
 _TURN_FIELDS = [field.name for field in fields(TurnRecord)]
+_UPDATE_TURN = turn_records.update().where(turn_records.c.id == bindparam("turn"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,7 +86,7 @@ class Audit(Repository):
     def note_delivery(self, db: Connection, record: TurnRecord) -> None:
         """Changes no other column, because the person may have been forgotten meanwhile."""
         learned = {name: getattr(record, name) for name in ("first_word_secs", "word_lag_secs", "delivered")}
-        db.execute(turn_records.update().where(turn_records.c.id == record.id), learned)
+        db.execute(_UPDATE_TURN, learned | {"turn": record.id})
 
     @transaction
     def put_call(self, db: Connection, record: CallRecord) -> None:

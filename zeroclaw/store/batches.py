@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 
 T = TypeVar("T")
 
-MOST_AT_ONCE = 32
+MOST_AT_ONCE = 256
 
 
 @dataclass(frozen=True, slots=True)

@@ -37,7 +37,7 @@ _UTTERANCE = Codec[Utterance](Utterance)
 # Every turn runs these, and building a statement costs more than running it.
 _AT_PLACE = conversations.select().filter_by(bot=bindparam("bot"), place=bindparam("place"))
 _CURRENT = _AT_PLACE.order_by(conversations.c.id.desc()).limit(1)
-_BEGIN = conversations.insert().returning(conversations)
+_BEGIN = conversations.insert().returning(conversations.c.id)
 _UPDATE = conversations.update().where(conversations.c.id == bindparam("which"))
 _OWN = messages.c.conversation == bindparam("which")
 _TURN = messages.select().where(_OWN, messages.c.turn == bindparam("turn")).order_by(messages.c.seq)
@@ -53,18 +53,23 @@ class Conversations(Repository):
     @transaction
     def load(self, db: Connection, bot: str, place: Place, turn: str = "") -> Snapshot:
         """The place's conversation, begun if there is none."""
-        row = _current(db, bot, place) or _begin(db, bot, place, ConversationState())
+        row = _current(db, bot, place)
+        if row is None:
+            return Snapshot(_begin(db, bot, place, ConversationState()))
         state = STATE.load(row.state)
         which = {"which": row.id, "first_kept": state.first_kept, "turn": turn}
         summarised = db.execute(_SUMMARISED_PART_OF_TURN, which).all() if state.first_kept else ()
+        entries = [entry_of(message) for message in (*summarised, *db.execute(_KEPT, which))]
+        is_resumed = any(entry.turn == turn for entry in entries)
+        running = db.scalars(_RUNNING, {"turn": turn}) if is_resumed else ()
         return Snapshot(
             row.id,
             row.model,
             row.thinking,
             state,
-            [entry_of(message) for message in (*summarised, *db.execute(_KEPT, which))],
+            entries,
             db.scalar(_NEXT_SEQ, {"which": row.id}) or 0,
-            frozenset(map(TEXT.load, db.scalars(_RUNNING, {"turn": turn}))),
+            frozenset(map(TEXT.load, running)),
             row.scope,
         )
 
@@ -188,11 +193,9 @@ def awaited(db: Connection) -> set[int]:
     return {found.id for bot, place in places if (found := _current(db, bot, place))}
 
 
-def _begin(
-    db: Connection, bot: str, place: Place, state: ConversationState, **choice: str | None
-) -> Row[Any]:
+def _begin(db: Connection, bot: str, place: Place, state: ConversationState, **choice: str | None) -> int:
     row = {"bot": bot, "place": place_key(place), "state": STATE.dump(state), "updated_at": time.time()}
-    return db.execute(_BEGIN, row | choice).one()
+    return int(db.execute(_BEGIN, row | choice).scalar_one())
 
 
 def delete_where(db: Connection, which: ColumnElement[bool]) -> int:

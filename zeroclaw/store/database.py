@@ -9,6 +9,7 @@ import asyncio
 import contextlib
 import functools
 import logging
+import os
 import sqlite3
 import time
 from collections.abc import Callable, Coroutine
@@ -109,7 +110,7 @@ class Database:
         try:
             if self.is_sqlite:
                 path = Path(str(self.url.database))
-                path.parent.mkdir(parents=True, exist_ok=True)
+                path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
                 path.touch(mode=0o600)
             self._transact(migrate, None)
         except (OSError, DBAPIError) as error:
@@ -179,6 +180,8 @@ class Database:
 
     def _transact(self, work: Callable[[Connection], T], lease: Lease | None) -> T:
         with self.engine.begin() as connection:
+            if self.is_sqlite:
+                connection.exec_driver_sql("BEGIN IMMEDIATE")  # commands share the file with the daemon
             result = work(connection)
             if lease and lease.over:
                 raise _LeaseOver
@@ -194,7 +197,7 @@ def _inodes(database: str) -> list[int]:
     found = []
     for path in (database, f"{database}-wal"):
         with contextlib.suppress(FileNotFoundError):
-            found.append(Path(path).stat().st_ino)
+            found.append(os.stat(path).st_ino)  # noqa: PTH116 (making a Path costs more than the call)
     return found
 
 

@@ -5,8 +5,9 @@ somebody next speaks there. Until then, no search from a chat reaches them.
 """
 
 from dataclasses import replace
+from functools import cache
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, Select, Text, bindparam, func, select
 
 from zeroclaw_channels import Place
 
@@ -19,6 +20,10 @@ from .tables import conversations
 NOBODY = ""
 """The scope of a private chat in which more than one person has spoken."""
 
+_WHICH = conversations.c.id == bindparam("which")
+_WHERE_IT_IS = select(conversations.c.bot, conversations.c.place).where(_WHICH)
+_UPDATE = conversations.update().where(_WHICH)
+
 
 class Scopes(Repository):
     @transaction
@@ -29,17 +34,27 @@ class Scopes(Repository):
     @transaction
     def claim(self, db: Connection, conversation: int, scope: str) -> str:
         """Note that somebody of this scope speaks in the conversation's chat. Returns the chat's scope."""
-        row = db.execute(conversations.select().where(conversations.c.id == conversation)).one()
+        row = db.execute(_WHERE_IT_IS, {"which": conversation}).one()
         place = place_from_key(row.place)
-        chat = place_key(replace(place, thread=None))
-        in_thread = conversations.c.place.startswith(f"{chat}/", autoescape=True)
-        same_chat = (conversations.c.bot == row.bot) & ((conversations.c.place == chat) | in_thread)
-        of_others = select(conversations.c.id).where(same_chat, conversations.c.scope != scope)
-        if not place.group and db.execute(of_others.limit(1)).first():
+        chat = {"of_bot": row.bot, "chat": place_key(replace(place, thread=None))}
+        found = db.execute(_scopes_in_chat(self._database.is_sqlite), chat).all()
+        if not place.group and any(other.scope not in (None, scope) for other in found):
             scope = NOBODY
-        differs = conversations.c.scope.is_distinct_from(scope)
-        db.execute(conversations.update().where(same_chat, differs).values(scope=scope))
+        if differing := [{"which": other.id, "scope": scope} for other in found if other.scope != scope]:
+            db.execute(_UPDATE, differing)
         return scope
+
+
+@cache
+def _scopes_in_chat(sorts_by_bytes: bool) -> Select[int, str | None]:
+    """Of a chat's conversations and its threads'. Where keys sort by bytes, the index finds them."""
+    chat = bindparam("chat", type_=Text)
+    place = conversations.c.place
+    is_within = func.substr(place + "/", 1, func.length(chat) + 1) == chat + "/"
+    query = select(conversations.c.id, conversations.c.scope).filter_by(bot=bindparam("of_bot"))
+    if sorts_by_bytes:
+        query = query.where(place >= chat, place < chat + "0")  # "0" follows "/"
+    return query.where(is_within)
 
 
 def move_group(db: Connection, bot: str, old_chat: str, new_chat: str) -> None:

@@ -31,6 +31,8 @@ UNNAMED = "User"
 TRIGGER = "Job or webhook"
 LONGEST_NAME = 64
 
+Period = tuple[float, float]
+
 _ENGLISH: ColumnElement[str] = literal_column("'english'")
 
 
@@ -66,14 +68,14 @@ class Matches:
 
 class SearchIndex(Repository):
     @transaction
-    def behind(self, db: Connection, scope: str | None, since: float = 0) -> list[int]:
-        """The conversations used `since` then that have messages still to index, the newest first."""
+    def behind(self, db: Connection, scope: str | None, used: Period | None = None) -> list[int]:
+        """The conversations that have messages still to index, the newest first. `used` is when, last."""
         last_seq = select(func.max(messages.c.seq)).where(messages.c.conversation == conversations.c.id)
         done = select(index_progress.c.next_seq).where(index_progress.c.conversation == conversations.c.id)
         is_behind = last_seq.scalar_subquery() >= func.coalesce(done.scalar_subquery(), 0)
         found = conversations_in(scope).where(is_behind)
-        if since:
-            found = found.where(conversations.c.updated_at >= since)
+        if used:
+            found = found.where(conversations.c.updated_at.between(*used))
         return sorted(db.scalars(found), reverse=True)
 
     @transaction

@@ -1,6 +1,6 @@
 """One row for each request to a model. Totals are summed from these, so every daemon sees the same."""
 
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from typing import Any, Literal
 
 from sqlalchemy import (
@@ -23,7 +23,7 @@ from sqlalchemy import (
 
 from zeroclaw_providers import Usage
 
-from ..usage.records import DAY_SECS, Record, Selection, Totals
+from ..usage.records import DAY_SECS, Payer, Record, Selection, Totals
 from .database import Repository, transaction
 from .tables import metadata
 
@@ -71,9 +71,7 @@ class UsageRecords(Repository):
     @transaction
     def add(self, db: Connection, record: Record) -> None:
         """A record that is there already stays as it is."""
-        row = asdict(record)
-        row |= row.pop("payer")
-        row |= row.pop("usage")
+        row = _columns(record) | _columns(record.payer) | _columns(record.usage)
         db.execute(self._database.upsert(usage), row)
 
     @transaction
@@ -90,6 +88,10 @@ class UsageRecords(Repository):
     @transaction
     def prune(self, db: Connection, now: float) -> None:
         db.execute(usage.delete().where(usage.c.at < int(now) - KEEP_DAYS * DAY_SECS))
+
+
+def _columns(value: Record | Payer | Usage) -> dict[str, object]:
+    return {field.name: getattr(value, field.name) for field in fields(value) if field.name in usage.c}
 
 
 def _matching(selection: Selection) -> Select[*tuple[Any, ...]]:

@@ -49,9 +49,7 @@ class SkillLibrary:
         """Look at the folders again. It blocks, and parses only the files that have changed."""
         skills: dict[str, Skill] = {}
         with running_commands(self._paths.folders.baselines) as commands:
-            original = commands.original(self._own)
-            has_own = original is not None and os.path.realpath(original) == os.path.realpath(self._own)
-            found = list(self._found(has_own))
+            found = list(self._found(has_own=_is_same(commands.original(self._own), self._own)))
         for skill in found:
             if other := skills.get(skill.name.casefold()):
                 warn_once(log, f"The skill {skill.file} is left out: {other.file} has the same name")
@@ -136,6 +134,12 @@ class SkillLibrary:
         if "\0" in text:
             raise ToolError(f"{name} is not text.")
         return mask_credentials(path, text.replace("\r\n", "\n"))
+
+
+def _is_same(original: Path | None, folder: Path) -> bool:
+    if original is None:
+        return False
+    return original == folder or os.path.realpath(original) == os.path.realpath(folder)
 
 
 def _is_taken(skill: Skill, folder_name: str, bundle: SkillBundle) -> bool:
