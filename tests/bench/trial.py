@@ -128,8 +128,15 @@ class Trial:
         await self.ask(20)
         await self.settle(60, quiet=1)
         assert not self.unfinished(), f"no reply to the first message:\n{self.stage.log.read_text()[-3000:]}"
+        await self._catch_up_ended()
         self.platform.calls.clear()
         self.written.clear()
+
+    async def _catch_up_ended(self):
+        """A bot that has just started looks for missed messages, with calls that the load would share."""
+        before = None
+        while before != (before := self.platform.answers_begun):
+            await asyncio.sleep(1)
 
     async def measure(self, load, patience):
         (cpu_before, idle_mb), began = self.usage(), time.monotonic()

@@ -11,7 +11,12 @@ class Server:
 
     def __init__(self):
         self.app = web.Application(client_max_size=64 << 20)
+        self.app.on_response_prepare.append(self._count)
         self.url = ""
+        self.answers_begun = 0
+
+    async def _count(self, *_):
+        self.answers_begun += 1
 
     async def __aenter__(self):
         self._runner = web.AppRunner(
