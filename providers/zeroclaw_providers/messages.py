@@ -12,6 +12,7 @@ import pydantic_core
 from zeroclaw_config.schema.agents import ThinkingLevel
 
 from .errors import Failure
+from .pace import ReadPace
 
 Replay = dict[str, Any]
 """A protocol's own data, such as a signature. It goes back verbatim, and only to where it came from."""
@@ -171,3 +172,5 @@ class Request:
     model: str | None = None
     """Unset, the provider's own."""
     thinking: ThinkingLevel | None = None
+    pace: ReadPace | None = None
+    """Unset, every chunk of the reply is read as it comes."""

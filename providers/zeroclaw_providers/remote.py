@@ -125,6 +125,7 @@ class RemoteProvider(Provider):
                     yield event
                 return
             leave_at = 0.0
+            pace = None  # the first words never wait
             stall = StallWatch(idle, self.config.stall_timeout_secs)
             while True:
                 has_news = False
@@ -135,10 +136,14 @@ class RemoteProvider(Provider):
                     break
                 if stall.has_begun(has_news, time.monotonic()):
                     yield Waiting()
-                leave_at = (
-                    (leave_at or asyncio.get_running_loop().time() + LINGER_SECS) if decoder.may_end else 0
-                )
-                chunk = await (_linger(body, leave_at) if leave_at else body.read())
+                if has_news:
+                    pace = request.pace
+                if decoder.may_end:
+                    leave_at = leave_at or asyncio.get_running_loop().time() + LINGER_SECS
+                    chunk = await _linger(body, leave_at)
+                else:
+                    leave_at = 0.0
+                    chunk = await body.read_at(pace)
             await body.skim(DRAIN_SECS)
 
     async def list_models(self) -> list[str]:

@@ -16,7 +16,7 @@ from .provider import Provider
 
 log = logging.getLogger(__name__)
 
-MERGE_SECS = 0.05
+MERGE_SECS = 0.02
 EVENTS_AT_ONCE = 50
 """Events that have arrived already are read without waiting, so a burst would hold the event loop."""
 

@@ -22,6 +22,7 @@ import httpx2
 from .diagnosis import http_error
 from .errors import ProviderError
 from .framing import check_size
+from .pace import ReadPace
 
 CONNECT_SECS = 10
 KEEP_ALIVE_SECS = 60
@@ -60,6 +61,14 @@ class Body(httpx2.AsyncByteStream):
         if self._response.content.total_bytes > MAX_BODY_BYTES:
             raise ProviderError("fatal", f"the server sent more than {MAX_BODY_BYTES >> 20} MiB")
         return chunk
+
+    async def read_at(self, pace: ReadPace | None) -> bytes:
+        """Like `read`, but the bytes may first collect for a while."""
+        connection = self._response.connection
+        if not (pace and connection and connection.transport):
+            return await self.read()
+        with pace.holding(connection.transport):
+            return await self.read()
 
     async def read_all(self, start: bytes = b"") -> bytes:
         whole = bytearray(start)

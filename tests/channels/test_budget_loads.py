@@ -21,7 +21,7 @@ from zeroclaw_channels.telegram.limits import RULES as TELEGRAM_RULES
 from zeroclaw_config.schema.channels import RateLimit
 
 WRITES = {Op.SEND, Op.EDIT}
-MERGE_SECS = 0.0513  # the message stream passes text on this often, out of step with the edits
+MERGE_SECS = 0.0213  # the message stream passes text on this often, out of step with the edits
 
 
 def telegram(per_second=30, **settings):
@@ -139,7 +139,7 @@ def test_eighty_discord_chats():
     limits = [("bot", set(Op), 50, 1), ("chat", {Op.EDIT}, 5, 5), ("chat", {Op.SEND}, 5, 5)]
     channel = FakeChannel(PlainDialect(2000), rules=DISCORD_RULES, limits=limits)
     turns = load(channel, 80, 120, per_second=15)
-    assert lag_ratio(turns, 80 / 43) < 1.15
+    assert lag_ratio(turns, 80 / 46) < 1.15
     assert max(turn.lags[-1] for turn in turns) < 1.5
     assert not channel.limited
 

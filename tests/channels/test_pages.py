@@ -477,7 +477,7 @@ class NotingThreads(DiscordDialect):
         return super().spell(lines)
 
 
-@pytest.mark.parametrize("text", ["*a* " * 200, "- item\n" * 1000])
+@pytest.mark.parametrize("text", ["*a* " * 500, "- item\n" * 1000])
 async def test_much_work_leaves_the_event_loop_and_the_next_draft_returns_to_it(text):
     pager = Pager(dialect := NotingThreads())
     reply = Reply((Prose(text + "\n\nThe "),))

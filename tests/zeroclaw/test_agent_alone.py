@@ -77,6 +77,7 @@ class RecordingIO:
         self.stop_signal = AbortSignal()
         self.restart_signal = AbortSignal()
         self.has_steering = asyncio.Event()
+        self.read_pace = None
         self.steering = []
         self.events = []
         self.verdicts = []

@@ -169,7 +169,9 @@ class Session:
         settings = self._settings
         messages = await self._history.load_images(messages)
         tools = settings.toolbox.specs(settings.caller)
-        request = Request(messages, settings.system_prompt, tools, thinking=settings.thinking)
+        request = Request(
+            messages, settings.system_prompt, tools, thinking=settings.thinking, pace=self._io.read_pace
+        )
         return await self._with_retries(request, self._stream)
 
     async def _ask_aside(self, system: str, text: str) -> str:
@@ -208,7 +210,7 @@ class Session:
     async def _stream(self, stream: MessageStream) -> AssistantMessage:
         """Passes a stream's events on, each only after the stream rules have seen all that it holds."""
         rules = RuleMatcher(self._settings.stream_rules)
-        guard = self._settings.toolbox.edit_guard(self._settings.caller)
+        guard = None  # most messages make no call
         self._emit(MessageStart())
         async for event in stream:
             if len(event.partial.content) > MOST_CALLS and len(event.partial.calls) > MOST_CALLS:
@@ -227,11 +229,12 @@ class Session:
                         "The model kept breaking one of this bot's rules, so its reply is withheld."
                     )
                 raise _Restart(found.rule.reminder)
-            guarded = event.type == "toolcall_delta" and self._guard_restarts < MOST_RESTARTS
-            if guarded and (why := await guard.inspect(event.partial, event.index)):
-                self._drop()
-                self._guard_restarts += 1
-                raise _Restart(f"Your last reply was discarded and none of its calls ran. {why}")
+            if event.type == "toolcall_delta" and self._guard_restarts < MOST_RESTARTS:
+                guard = guard or self._settings.toolbox.edit_guard(self._settings.caller)
+                if why := await guard.inspect(event.partial, event.index):
+                    self._drop()
+                    self._guard_restarts += 1
+                    raise _Restart(f"Your last reply was discarded and none of its calls ran. {why}")
             self._partial = event.partial
             self._emit(MessageUpdate(event))
         self._partial = None

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Protocol
 
 from zeroclaw_providers import UserMessage
+from zeroclaw_providers.pace import ReadPace
 
 from ..abort import AbortSignal
 from ..conversation import Utterance
@@ -36,6 +37,10 @@ class TurnIO(Protocol):
     @property
     def has_steering(self) -> asyncio.Event:
         """Set while a message waits to join the turn."""
+
+    @property
+    def read_pace(self) -> ReadPace | None:
+        """How long the model's words may collect before they are read."""
 
     async def next_steering(self) -> Steering | None:
         """The next message that waits. With none left, it resets `restart_signal` and `has_steering`."""

@@ -44,6 +44,7 @@ class ChatIO:
         self.stop_signal = turn.stop_signal
         self.restart_signal = turn.restart_signal
         self.has_steering = turn.has_steering
+        self.read_pace = delivery.read_pace
 
     def show_transcripts(self, reading: Reading) -> None:
         for transcript in reading.transcripts:

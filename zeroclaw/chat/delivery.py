@@ -11,6 +11,7 @@ from zeroclaw_channels import Button, Channel, ChannelError, Ledger, Notice, Pla
 from zeroclaw_channels.errors import Fatal, Unavailable, Uncertain
 from zeroclaw_channels.reply import Draft
 from zeroclaw_channels.tasks import Tasks
+from zeroclaw_providers.pace import ReadPace
 
 from .. import metrics
 from ..store.inbox import InboxMessage
@@ -144,15 +145,18 @@ class Delivery:
         asker: str | None = None,
         observe: Callable[[float], None] | None = None,
         stop_button: Button | None = None,
+        read_pace: ReadPace | None = None,
     ) -> None:
-        """The keyword arguments are the `Writer`'s."""
+        """`read_pace` is that of the model whose words are shown. The other keywords are the `Writer`'s."""
         self.bot = outbox.channel.name
+        self.read_pace = read_pace
         self._outbox = outbox
         self._asker = asker
         self._observe = observe
         self._stop_button = stop_button
         self._reply: Reply | Draft = Reply()
         self._token_rejected = False
+        self._is_settled = False
         self._open(ledger, resumed)
         self.writing: asyncio.Task[bool] = outbox.tasks.spawn(self._write())
 
@@ -182,10 +186,18 @@ class Delivery:
         await self._outbox.send_file(self.ledger.place, path)
 
     async def close(self, final: Reply) -> bool:
-        """Returns whether `final` arrived. If it never can, the reader is told.
+        """Deliver `final`, and take it out of the store. Returns whether it arrived."""
+        arrived = await self.deliver(final)
+        await self.forget()
+        return arrived
 
-        A reply that must wait for a new token has not arrived yet, and stays in the store.
-        """
+    async def forget(self) -> None:
+        """After `deliver`. A reply that must wait for a restart or a new token stays in the store."""
+        if self._is_settled:
+            await self._outbox.replies.delivered(self.ledger)
+
+    async def deliver(self, final: Reply) -> bool:
+        """Returns whether `final` arrived. If it never can, the reader is told."""
         self.show(final)
         await asyncio.wait([self.writing])
         outbox = self._outbox
@@ -202,7 +214,7 @@ class Delivery:
             await outbox.report(ledger.place, f"⚠️ {what} could not be delivered: {failure}", self._asker)
         if not self.writing.result():
             metrics.UNDELIVERED.labels(self.bot).inc()
-        await outbox.replies.delivered(ledger)
+        self._is_settled = True
         return self.writing.result()
 
     def _open(self, ledger: Ledger, resumed: bool) -> None:
@@ -215,6 +227,7 @@ class Delivery:
             asker=self._asker,
             observe=self._observe,
             stop_button=self._stop_button,
+            release_text=self.read_pace.release if self.read_pace else None,
         )
 
     async def _write(self) -> bool:

@@ -5,6 +5,8 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from zeroclaw_providers.pace import Readers
+
 from ..agent.agent import Agent
 from ..agent.run import Ending
 from ..audit import TurnRecord
@@ -31,6 +33,7 @@ class AgentPool:
     agents: Mapping[str, Agent] = field(default_factory=dict)
     """By name. A reload replaces them, and a turn keeps the one that it began with."""
     slots: Slots = field(default_factory=Slots)
+    readers: Readers = field(default_factory=Readers)
     downloads: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(MOST_DOWNLOADS))
     observers: list[TurnObserver] = field(default_factory=list)
     on_traced: list[Callable[[TurnTrace, TurnRecord], None]] = field(default_factory=list)

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import AsyncIterator
 
 from zeroclaw_channels import Reply
+from zeroclaw_providers.pace import ReadPace
 
 from .. import logs, metrics
 from ..abort import Aborted
@@ -97,7 +98,7 @@ class TurnRunner:
         delivery.show(final)
         record = trace.record(ending)
         await self._finish(turn, ending, final, record)
-        arrived = await delivery.close(final)
+        arrived = await delivery.deliver(final)
         self._complete_record(trace, trace.with_delivery(record, arrived))
         await self._after_delivery(turn, ending, delivery, arrived)
 
@@ -134,6 +135,7 @@ class TurnRunner:
             asker=turn.request.principal.id,
             observe=trace.see_write,
             stop_button=stop_button(turn.id) if self._outbox.channel.settings.stop_button else None,
+            read_pace=ReadPace(self._pool.readers),
         )
 
     async def _work(self, turn: Turn, presenter: Presenter, delivery: Delivery, trace: TurnTrace) -> Ending:
@@ -182,11 +184,14 @@ class TurnRunner:
     async def _after_delivery(self, turn: Turn, ending: Ending, delivery: Delivery, arrived: bool) -> None:
         for message in turn.messages:
             self.marks.finish(message.request, "done" if arrived and ending.outcome != "failed" else "failed")
+        await asyncio.gather(delivery.forget(), self._note_last_turn(turn, delivery))  # one commit again
+        for observer in self._pool.observers:
+            await observer.reply_delivered(self._bot, turn.request, arrived)
+
+    async def _note_last_turn(self, turn: Turn, delivery: Delivery) -> None:
         latest = turn.messages[-1].request
         if latest.message_id and not latest.command:
             ledger = delivery.ledger if len(turn.messages) == 1 else None
             await self._store.last_turns.put(self._bot, latest, turn.id, ledger)
         elif latest.command and latest.command.name == "retry":
             await self._store.last_turns.note_retry(self._bot, latest.place, delivery.ledger)
-        for observer in self._pool.observers:
-            await observer.reply_delivered(self._bot, turn.request, arrived)

@@ -73,6 +73,12 @@ class Typing:
         if must_clear:
             await tidy(channel, Op.TYPING, self._place, lambda: channel.stop_typing(self._place))
 
+    async def move(self, place: Place) -> None:
+        await self.end()
+        self._place = place
+        self._shown = False
+        self._call = None
+
     async def _renew(self) -> None:
         channel = self._channel
         while True:

@@ -62,6 +62,7 @@ class Pager:
         self._packer = Packer(self._format_of, by_paragraph)
         self._blank = Sheet()
         self._progress: list[_Progress] = []
+        self._rendered: tuple[Reply, tuple[Page, ...]] | None = None  # the last that `_render` gave
         self._withheld: dict[int, _Withheld] = {}
         self._is_literal = False
         self.is_withholding = False
@@ -69,6 +70,8 @@ class Pager:
 
     def work_for(self, reply: Reply) -> int:
         """About how much `pages` has to read, counted in characters of plain text."""
+        if self._rendered and self._rendered[0] is reply:
+            return 0
         work = 0
         sheet: Sheet | None = self._blank
         for n, part in enumerate(self._parts_of(reply)):
@@ -117,16 +120,17 @@ class Pager:
 
     def _fall_back_to_plain_text(self) -> None:
         self._is_literal = True
+        self._forget()
+
+    def _forget(self) -> None:
         self._progress.clear()
+        self._rendered = None
 
     def pages(self, reply: Reply, cut_after: int | None = None) -> tuple[Page, ...]:
         """Past `cut_after` pages, a notice stands for the rest."""
-        try:
-            pages = self._render(reply)
-        except Exception:
-            log.exception(_UNRENDERED)
-            self._fall_back_to_plain_text()
-            pages = self._render(reply)
+        if not (self._rendered and self._rendered[0] is reply):
+            self._rendered = reply, self._render_safely(reply)
+        pages = self._rendered[1]
         if cut_after is not None and not _is_closing_notice(pages[cut_after:], reply):
             pages = pages[:cut_after]
             if reply.finished:
@@ -134,6 +138,14 @@ class Pager:
         if self._withheld:
             pages = self._without_blocked(pages, reply.finished)
         return (*pages[:-1], replace(pages[-1], buttons=reply.buttons)) if pages and reply.buttons else pages
+
+    def _render_safely(self, reply: Reply) -> tuple[Page, ...]:
+        try:
+            return self._render(reply)
+        except Exception:
+            log.exception(_UNRENDERED)
+            self._fall_back_to_plain_text()
+            return self._render(reply)
 
     def _render(self, reply: Reply) -> tuple[Page, ...]:
         parts = self._parts_of(reply)
@@ -191,13 +203,13 @@ class Pager:
         """Show this page as plain text from now on. False if it already is."""
         changed = index not in self._plain
         self._plain.add(index)
-        self._progress.clear()
+        self._forget()
         return changed
 
     def shrink(self, index: int) -> bool:
         """Make this page and the later ones smaller. False if they are too small already."""
         self._shrunk.append(index)
-        self._progress.clear()
+        self._forget()
         return self._format_of(index).room >= LEAST_ROOM
 
     def _between_paragraphs(self, sheet: Sheet) -> bool:

@@ -7,8 +7,8 @@ from ..markdown.dialect import Page
 from ..reply import Reply
 from .pages import Pager
 
-MOST_WORK_ON_THE_LOOP = 2500
-"""In the unit of `Pager.work_for`. An ordinary draft is far below it."""
+MOST_WORK_ON_THE_LOOP = 6000
+"""In the unit of `Pager.work_for`. It takes about 5 ms, for which a thread would hold the interpreter too."""
 
 # One thread, since each more would take the interpreter from the event loop more often.
 _THREAD = ThreadPoolExecutor(1, "render")

@@ -45,6 +45,8 @@ class Step:
     page: Page | None = None
     complete: bool = True
     """The page will not grow any more."""
+    is_last: bool = True
+    """No page follows it yet."""
 
 
 class Screen:
@@ -65,6 +67,14 @@ class Screen:
     def ledger(self) -> Ledger:
         entries = tuple(Entry(slot.serial, slot.message_id) for slot in self.slots)
         return replace(self._ledger, place=self.place, entries=entries)
+
+    @property
+    def most_pages(self) -> int | None:
+        """Set once the reply has been cut off."""
+        return self._ledger.cut_after
+
+    def nonce(self, slot: Slot) -> str:
+        return self._ledger.nonce(slot.serial)
 
     def pages_begun(self, sending: bool) -> int:
         """The first always counts, since a reply must end somewhere. `sending` adds one in flight."""
@@ -104,9 +114,11 @@ class Screen:
         """The platform answers no call at all, so its silence is no sign that a send has arrived."""
         self.slots[step.index].doubts = 0
 
-    def _add_slot(self) -> None:
-        self.slots.append(Slot(self._ledger.next_serial))
-        self._ledger = replace(self._ledger, next_serial=self._ledger.next_serial + 1)
+    def list_page(self, index: int) -> None:
+        """Give the page a slot, if it is the first that has none."""
+        if index == len(self.slots):
+            self.slots.append(Slot(self._ledger.next_serial))
+            self._ledger = replace(self._ledger, next_serial=self._ledger.next_serial + 1)
 
     def next_step(
         self, pages: Sequence[Page], finished: bool, now: float, button: Button | None = None
@@ -116,9 +128,9 @@ class Screen:
         `button` goes on the page that is growing, unless that is a native draft, which has its own.
         """
         for index, page in enumerate(pages):
-            complete = finished or index < len(pages) - 1
-            if index == len(self.slots):
-                self._add_slot()
+            is_last = index == len(pages) - 1
+            complete = finished or not is_last
+            self.list_page(index)
             slot = self.slots[index]
             op = self._native_op(slot, page, complete, now)
             if not slot.native:
@@ -126,7 +138,7 @@ class Screen:
                     page = replace(page, buttons=(*page.buttons, button))
                 op = self._ordinary_op(slot, page, complete)
             if op:
-                return Step(op, index, page, complete)
+                return Step(op, index, page, complete, is_last)
         # While a replaced attempt is being written again, its first message waits for the new text.
         for index in reversed(range(len(pages) if finished else max(len(pages), 1), len(self.slots))):
             slot = self.slots[index]

@@ -8,36 +8,22 @@ import asyncio
 import contextlib
 import logging
 from collections.abc import Awaitable, Callable
-from dataclasses import replace
 from math import inf
 from typing import Any
 
 from zeroclaw_config.schema.channels import StreamMode
 
 from ..channel import Channel
-from ..errors import (
-    BadMarkup,
-    Blocked,
-    ChannelError,
-    ChatMoved,
-    Fatal,
-    MessageGone,
-    NotEditable,
-    RateLimited,
-    StillInFlight,
-    TooLong,
-    Unavailable,
-    Uncertain,
-)
+from ..errors import ChannelError, Fatal
 from ..ratelimit.rules import JITTER_SECS, Op, Rank
 from ..reply import Button, Draft, Reply
 from . import late_calls
-from .indicators import SETTLE_SECS, Typing, tidy
+from .calls import Calls
+from .indicators import SETTLE_SECS, Typing
 from .ledger import Ledger
-from .outage import MOST_FAILURES, back_off, is_answering, pause_before_repeat
 from .pages import Pager
 from .rendering import render
-from .screen import MOST_LOSSES, Screen, Slot, Step
+from .screen import Screen, Slot, Step
 
 log = logging.getLogger(__name__)
 
@@ -47,6 +33,8 @@ RECHECK_SECS = 0.1
 """After new text changed no page, the least time before looking again."""
 BATCH_SECS = 0.06
 """While a model writes fast, its text is passed on more often than this."""
+RELEASE_SECS = 0.02
+"""How long a write waits for text that was held back. The model may have written none."""
 CONFIRM_SECS = 1.5
 """A draft that showed the final text this long before the end is edited once more: it may be gone."""
 
@@ -68,24 +56,28 @@ class Writer:
         asker: str | None = None,
         observe: Callable[[float], None] | None = None,
         stop_button: Button | None = None,
+        release_text: Callable[[], bool] | None = None,
     ) -> None:
         """`ledger` must be stored already, if `record` stores its later states.
 
         `asker` is the id of the user who waits for a model's reply. With one, the reply streams as the
         channel's capabilities allow; without, every state is shown as it is. After each call that shows new
         text, `observe` is told how long the oldest of that text had waited. `stop_button` is shown on a
-        draft that is edited in place, once the reply has taken a while.
+        draft that is edited in place, once the reply has taken a while. `release_text` is called just before
+        each write. If it returns true, text that its source held back is about to be shown.
         """
         self._channel = channel
         self._record = record
         self._asker = asker
         self._observe = observe
+        self._release_text = release_text
         self._mode = _mode_of(channel) if asker else "partial"
         self._screen = Screen(ledger, resumed, channel.DUPLICATE_GUARD)
         self._recorded = ledger
         self._saving = asyncio.Lock()
         self._pager = Pager(channel.dialect(ledger.place), by_paragraph=self._mode == "multi_message")
         self._typing = Typing(channel, ledger.place, left_on=resumed)
+        self._calls = Calls(channel, self._screen, self._pager, self._typing)
         self._loop = asyncio.get_running_loop()
         self._stop_button = stop_button if self._mode == "partial" else None
         self._stop_button_at = self._loop.time() + STOP_BUTTON_SECS
@@ -96,8 +88,6 @@ class Writer:
         self._finished: asyncio.Future[None] = self._loop.create_future()
         self._waiting_since: float | None = None
         self._written_at: float | None = None
-        self._failures = 0
-        self._is_sending = False
         self._final_pages: int | None = None  # how many the finished reply has, once that is known
         self.failure: str | None = None
         """Why `run` gave up, if it did."""
@@ -131,7 +121,7 @@ class Writer:
 
         Returns False if it comes too late, because every page of the finished reply has been begun.
         """
-        begun = self._screen.pages_begun(self._is_sending)
+        begun = self._screen.pages_begun(self._calls.is_sending)
         if self._final_pages is not None and self._final_pages <= begun:
             return False
         self._screen.cut_after(begun)
@@ -169,7 +159,7 @@ class Writer:
         screen = self._screen
         for slot in screen.slots:
             if slot.overdue:
-                channel.tasks.spawn(late_calls.mend(channel, screen.place, slot, self._nonce(slot)))
+                channel.tasks.spawn(late_calls.mend(channel, screen.place, slot, screen.nonce(slot)))
 
     async def _next_step(self) -> Step | None:
         return await self._plan() or await self._confirmation()
@@ -179,9 +169,11 @@ class Writer:
         if self._mode == "off" and not self._reply.finished:
             return None
         reply = self._newest_reply()
-        cut_after = self.ledger.cut_after
+        if not (reply.parts or reply.finished) and len(self._screen.slots) <= 1:
+            return None  # an only message stays as it is until there is new text for it
+        cut_after = self._screen.most_pages
         pages = await render(self._pager, reply, cut_after)
-        if cut_after != self.ledger.cut_after:  # it was stopped meanwhile
+        if cut_after != self._screen.most_pages:  # it was stopped meanwhile
             return await self._plan()
         self._final_pages = len(pages) if reply.finished else None
         now = self._loop.time()
@@ -213,7 +205,8 @@ class Writer:
     def _begin_native(self, step: Step) -> bool:
         slot = self._screen.slots[step.index]
         if slot.fresh and self._asker and self._mode == "partial" and not step.complete:
-            slot.native = self._channel.native_draft(self._screen.place, self._nonce(slot), self._asker)
+            nonce = self._screen.nonce(slot)
+            slot.native = self._channel.native_draft(self._screen.place, nonce, self._asker)
         if slot.native:
             slot.native.wake = self._changed.set
         slot.fresh = False
@@ -277,8 +270,9 @@ class Writer:
     async def _newest_in_turn(self, step: Step) -> Step | None:
         """Wait for the budget, and then bring the step up to date. Its call must follow at once."""
         budget = self._channel.budget
-        # The first words of a later page follow at once, or the reader would wait two turns for them.
-        urgent = self._written_at is None or self._reply.finished or step.op is Op.SEND
+        # The first words of a later page follow at once, unless a crowd's older words would wait for them.
+        opens_page = step.op is Op.SEND and not budget.is_crowded
+        urgent = self._written_at is None or self._reply.finished or opens_page
         rank = Rank.URGENT if urgent else Rank.ROUTINE
         ticket = budget.request(step.op, self._screen.place, rank, self._written_at, reports=True)
         try:
@@ -287,24 +281,33 @@ class Writer:
                 await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
                 budget.hurry(ticket)
             await ticket.granted
+            await self._take_in_held_text()
             return await self._newest(step)
         finally:
             budget.left(ticket)
+
+    async def _take_in_held_text(self) -> None:
+        is_fresh = self._loop.time() < self._shown_at + BATCH_SECS
+        if not is_fresh and self._release_text and self._release_text():
+            self._changed.clear()
+            await self._wait_for_change(self._loop.time() + RELEASE_SECS)
+            self._changed.set()
 
     async def _attempt(self, step: Step, slot: Slot) -> None:
         began = self._loop.time()
         waiting_since = self._waiting_since
         self._waiting_since = None
         try:
-            await self._guarded_call(step, slot)
+            await self._calls.make(step, slot)
         except ChannelError as error:
             self._note_call(step, slot, began)
             self._waiting_since = waiting_since or self._waiting_since
-            await self._recover(step, slot, error)
+            await self._calls.recover(step, slot, error)
             return
         self._note_call(step, slot, began)
-        self._failures = 0
         self._written_at = slot.called_at
+        if not step.is_last:
+            self._screen.list_page(step.index + 1)  # now, so that one save serves both messages
         if slot.native and slot.native.refresh_secs is not None:
             slot.refresh_at = self._loop.time() + slot.native.refresh_secs
         if self._observe and waiting_since is not None:
@@ -315,103 +318,3 @@ class Writer:
         slot.called_at = max(began, self._loop.time() - 2 * JITTER_SECS)
         if self._loop.time() - began > JITTER_SECS:
             self._channel.budget.landed(step.op, self._screen.place)
-
-    async def _guarded_call(self, step: Step, slot: Slot) -> None:
-        """Raises nothing but a `ChannelError`."""
-        self._is_sending = step.op is Op.SEND
-        try:
-            await self._call(step, slot)
-        except ChannelError:
-            raise
-        except Exception as error:
-            log.exception("%s: a page could not be written", self._channel.name)
-            raise BadMarkup("the bot could not put it into the platform's format") from error
-        finally:
-            self._is_sending = False
-
-    async def _call(self, step: Step, slot: Slot) -> None:
-        channel = self._channel
-        place = self._screen.place
-        page = step.page
-        if slot.doubts and not slot.message_id and channel.DUPLICATE_GUARD == "lookup":
-            with contextlib.suppress(Fatal):  # a bot that may not read the chat can still write to it
-                slot.message_id = await channel.find(place, self._nonce(slot))
-            slot.doubts = 0
-            if slot.message_id:
-                return
-        if page is None:
-            if slot.message_id:
-                await channel.delete(place, slot.message_id)
-            del self._screen.slots[step.index]
-        elif slot.native:
-            await slot.native.write(page, step.complete)
-            slot.message_id = slot.native.message_id
-        elif slot.message_id:
-            await channel.edit(place, slot.message_id, page)
-            slot.shown = page
-            slot.suspect = False
-        else:
-            if step.index == 0 and (question := self.ledger.reply_to):
-                page = replace(page, reply_to=question)
-            slot.message_id = await channel.send(place, page, self._nonce(slot))
-            # A repeated nonce gives back the first message, with the text that it had.
-            slot.shown = None if slot.doubts and channel.DUPLICATE_GUARD == "nonce" else page
-
-    async def _recover(self, step: Step, slot: Slot, error: ChannelError) -> None:
-        channel = self._channel
-        screen = self._screen
-        log.debug("%s: %s failed: %r", channel.name, step.op.name, error)
-        if isinstance(error, RateLimited):
-            channel.budget.refused(step.op, screen.place, error)
-            await asyncio.sleep(error.seconds)  # the next call may be of a kind that the budget lets pass
-            return
-        self._failures += 1
-        if self._failures > MOST_FAILURES:
-            raise Fatal(f"{MOST_FAILURES} calls in a row failed, the last with: {error}")
-        was_native = slot.native is not None
-        slot.native = None
-        match error:
-            case Unavailable():
-                if isinstance(error, Uncertain):
-                    await self._doubt(step, slot, error)
-                await back_off(channel, self._failures)
-            case ChatMoved():
-                await self._typing.end()
-                screen.move(error.place)
-                self._typing = Typing(channel, error.place, left_on=False)
-            case _ if step.op is Op.DELETE:
-                del screen.slots[step.index]
-            case MessageGone() if (message_id := slot.message_id) and screen.losses < 2 * MOST_LOSSES:
-                if frozen := isinstance(error, NotEditable):
-                    await tidy(
-                        channel, Op.DELETE, screen.place, lambda: channel.delete(screen.place, message_id)
-                    )
-                screen.lose(step.index, deleted=not frozen)
-            case Blocked() if step.page and self._pager.withhold(
-                step.index, step.page, step.complete, slot.shown, str(error)
-            ):
-                log.warning(
-                    "%s: left out a part of a reply in chat %s: %s", channel.name, screen.place.chat, error
-                )
-            case _ if was_native:
-                pass  # sends and edits take over
-            case BadMarkup() if self._pager.simplify(step.index):
-                pass
-            case TooLong() if self._pager.shrink(step.index):
-                pass
-            case _:
-                raise Fatal(str(error)) from error
-
-    async def _doubt(self, step: Step, slot: Slot, error: Uncertain) -> None:
-        channel = self._channel
-        self._screen.doubt(step, overdue=isinstance(error, StillInFlight))
-        if step.op is not Op.SEND or channel.DUPLICATE_GUARD != "none":
-            return
-        if await is_answering(channel):
-            log.warning("%s: cannot tell whether a message reached its chat", channel.name)
-            await pause_before_repeat(channel, slot.doubts)
-        else:
-            self._screen.distrust(step)
-
-    def _nonce(self, slot: Slot) -> str:
-        return self._recorded.nonce(slot.serial)

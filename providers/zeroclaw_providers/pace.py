@@ -1,0 +1,70 @@
+"""Reads each of many replies in batches, since waking for one word costs many times more than decoding it.
+
+The bytes wait in the kernel, behind the socket's low-water mark. So nothing above it is paused, a connection
+that ends is noticed at once, and TLS makes no difference. Only Linux wakes a reader when the mark is lowered.
+"""
+
+import asyncio
+import socket
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+READS_PER_SEC = 150
+"""Of all replies together."""
+TICK_SECS = 0.1
+"""Holds end on a common tick, so that the process wakes once for several."""
+LONGEST_HOLD_SECS = 5.0
+MOST_HELD_BYTES = 64 << 10
+
+
+class Readers:
+    """The replies that share one event loop."""
+
+    def __init__(self) -> None:
+        self.waiting = 0
+
+    def hold_until(self, now: float) -> float | None:
+        """None while they are few enough to read every word as it comes."""
+        seconds = min(self.waiting / READS_PER_SEC, LONGEST_HOLD_SECS)
+        if seconds < TICK_SECS or sys.platform != "linux":
+            return None
+        return round((now + seconds) / TICK_SECS) * TICK_SECS
+
+
+class ReadPace:
+    """For one request at a time."""
+
+    def __init__(self, readers: Readers) -> None:
+        self._readers = readers
+        self._held: tuple[asyncio.BaseTransport, asyncio.TimerHandle] | None = None
+
+    @contextmanager
+    def holding(self, transport: asyncio.BaseTransport) -> Iterator[None]:
+        """A read inside this block ends only after the hold, unless much has come or `release` is called."""
+        loop = asyncio.get_running_loop()
+        self._readers.waiting += 1
+        if until := self._readers.hold_until(loop.time()):
+            _set_low_water_mark(transport, MOST_HELD_BYTES)
+            self._held = transport, loop.call_at(until, self.release)
+        try:
+            yield
+        finally:
+            self._readers.waiting -= 1
+            self.release()
+
+    def release(self) -> bool:
+        """Let through whatever has come, because somebody wants it now. Returns whether there was a hold."""
+        if self._held is None:
+            return False
+        transport, timer = self._held
+        self._held = None
+        timer.cancel()
+        _set_low_water_mark(transport, 1)
+        return True
+
+
+def _set_low_water_mark(transport: asyncio.BaseTransport, size: int) -> None:
+    if not transport.is_closing():  # else its descriptor may be another socket's by now
+        with suppress(OSError):
+            transport.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, size)
