@@ -170,3 +170,28 @@ def test_meters_and_pauses_are_forgotten():
         meters.refuse(Op.SEND, place, second, 5, None)
         meters.prune(second)
     assert max(len(table) for table in vars(meters).values() if isinstance(table, dict)) < 300
+
+
+def test_a_ticket_that_is_given_up_leaves_the_queue_even_behind_others():
+    async def main():
+        budget = Budget({"bot": rule("bot", 1, seconds=60)})
+        tickets = [budget.request(Op.TYPING, Place(str(n)), Rank.SPARE) for n in range(50)]
+        for ticket in tickets[2:]:
+            ticket.granted.cancel()
+        await asyncio.sleep(0)
+        assert budget.waiting == 1
+
+    clock.run(main())
+
+
+def test_a_long_queue_is_served_in_order_in_batches_at_the_full_rate():
+    async def main():
+        budget = Budget({"bot": rule("bot", 30, burst=30)})
+        tickets = [budget.request(Op.SEND, Place(str(n)), Rank.URGENT) for n in range(300)]
+        assert budget.is_crowded
+        return await asyncio.gather(*map(waited, tickets))
+
+    waits = clock.run(main())
+    assert waits == sorted(waits)
+    assert len(set(waits[50:250])) < 50
+    assert waits[-1] < 9.3

@@ -91,12 +91,13 @@ def lag_ratio(turns, seconds_per_edit):
     return mean(lag for turn in turns for lag in turn.lags) / (seconds_per_edit / 2 + 0.03)
 
 
-@pytest.mark.parametrize("words", [300, 1200])
-def test_a_lone_reader_sees_words_as_soon_as_the_interval_allows(words):
+@pytest.mark.parametrize(("words", "last_lag"), [(300, 0.1), (1200, 0.5)])
+def test_a_lone_reader_sees_words_as_soon_as_the_interval_allows(words, last_lag):
+    """A new message draws on the burst, so a final edit soon after one may wait a little."""
     [turn] = load(channel := telegram(), 1, words)
     assert lag_ratio([turn], 1) < 1.04
     assert turn.lags[0] < 0.035
-    assert turn.lags[-1] < 0.1
+    assert turn.lags[-1] < last_lag
     assert not channel.limited
     assert len(channel.made(Op.REACT)) == 2
 
@@ -139,8 +140,16 @@ def test_eighty_discord_chats():
     limits = [("bot", set(Op), 50, 1), ("chat", {Op.EDIT}, 5, 5), ("chat", {Op.SEND}, 5, 5)]
     channel = FakeChannel(PlainDialect(2000), rules=DISCORD_RULES, limits=limits)
     turns = load(channel, 80, 120, per_second=15)
-    assert lag_ratio(turns, 80 / 46) < 1.15
+    assert lag_ratio(turns, 80 / 47) < 1.15
     assert max(turn.lags[-1] for turn in turns) < 1.5
+    assert not channel.limited
+
+
+def test_a_discord_crowd_whose_replies_all_begin_a_second_message():
+    limits = [("bot", set(Op), 50, 1), ("chat", {Op.EDIT}, 5, 5), ("chat", {Op.SEND}, 5, 5)]
+    channel = FakeChannel(PlainDialect(700), rules=DISCORD_RULES, limits=limits)
+    turns = load(channel, 100, 150, per_second=10)
+    assert lag_ratio(turns, 100 / 50) < 1.25
     assert not channel.limited
 
 

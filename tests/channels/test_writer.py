@@ -568,3 +568,36 @@ def test_under_any_faults_the_chat_ends_up_equal_to_the_reply(guard, mode, nativ
     for one, following in pairwise(edits):
         if one.message_id == following.message_id and mode == "partial" and not trial.crashes:
             assert following.at - one.at >= trial.interval / 1000 - 0.5  # a slow call arrives late
+
+
+@pytest.mark.parametrize(("held", "shown"), [("one two three", "one two three"), (None, "one two")])
+def test_a_write_carries_the_text_that_its_source_held_back(held, shown):
+    channel = FakeChannel()
+
+    async def main():
+        def release_text():
+            if held:
+                asyncio.get_running_loop().call_later(0.005, writer.show, Reply((Prose(held),)))
+            return True
+
+        writer = Writer(channel, Ledger("reply", HERE), asker="user", release_text=release_text)
+        running = asyncio.create_task(writer.run())
+        for text in ("one", "one two"):
+            writer.show(Reply((Prose(text),)))
+            await asyncio.sleep(0.6)
+        running.cancel()
+
+    clock.run(main())
+    assert [call.page.text for call in channel.made(*WRITES)] == ["one", shown]
+
+
+def test_each_message_is_listed_before_it_is_sent_at_the_cost_of_one_save():
+    channel, saves = FakeChannel(), []
+
+    async def record(ledger):
+        saves.append((len(channel.made(Op.SEND)), len(ledger.entries)))
+
+    play(channel, prose(200), record=record)
+    pages = len(channel.texts("chat"))
+    assert pages > 2
+    assert saves == [(sent, min(sent + 1, pages)) for sent in range(1, pages + 1)]

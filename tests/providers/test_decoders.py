@@ -6,8 +6,8 @@ import pytest
 
 from tests.sims import model_wire
 from tests.sims.model import Answer
-from tests.sims.model_client import decode, decode_events
-from zeroclaw_providers import Text, Thinking, Usage
+from tests.sims.model_client import DECODERS, QUESTION, decode, decode_events
+from zeroclaw_providers import StreamChunk, Text, Thinking, Usage
 
 
 def delta(finish=None, **fields):
@@ -293,3 +293,19 @@ def test_halves_of_a_character_are_joined_or_replaced(protocol, monkeypatch):
 def test_a_character_split_across_fragments_is_joined():
     message = decode_events("chat", fragment('{"a":"\ud83d', W, id="a"), fragment('\ude00"}'), "[DONE]")
     assert message.calls[0].parse() == {"a": "😀"}
+
+
+def test_the_deltas_of_one_chunk_come_as_one_for_each_block():
+    pieces = [delta(reasoning="a"), delta(reasoning="b"), delta(content="c"), delta(content="d")]
+    chunk = "".join(map(model_wire.sse, pieces)).encode()
+    assert [event.chunk for event in DECODERS["chat"](QUESTION).feed(chunk)] == [
+        StreamChunk(reasoning="ab"),
+        StreamChunk("cd"),
+    ]
+
+
+@pytest.mark.parametrize("failure", ['{"error": {"message": "Overloaded"}}', "{broken"])
+def test_text_is_kept_from_the_chunk_that_brings_a_failure(failure):
+    chunk = model_wire.sse(delta(content="Half ")) * 2 + f"data: {failure}\n\n"
+    message = decode("chat", [chunk.encode()])
+    assert (message.text, message.stop_reason) == ("Half Half ", "error")

@@ -2,6 +2,7 @@
 
 import math
 import random
+import time
 
 import pytest
 from hypothesis import given
@@ -12,7 +13,7 @@ from tests.zeroclaw.test_store import AWKWARD, BOT, KILLED, database, postgres, 
 from zeroclaw.conversation import ConversationState, Entry, Utterance
 from zeroclaw.memory import excerpts
 from zeroclaw.memory.facts import PROMPT_CHARS, by_relevance, prompt_section
-from zeroclaw.memory.search import HistorySearch
+from zeroclaw.memory.search import QUIET_SECS, HistorySearch
 from zeroclaw.redact import Redactor
 from zeroclaw.store import facts, memory_tables, search_index
 from zeroclaw.store.facts import Fact, Facts
@@ -221,3 +222,19 @@ async def test_a_new_conversation_keeps_the_scope_so_that_a_job_there_still_has_
     await chat(store, "hello")
     await store.conversations.start_over(BOT, HERS)
     assert (await store.conversations.load(BOT, HERS)).scope == ALICE
+
+
+async def test_a_claim_covers_a_chats_threads_and_no_chat_with_a_similar_id(store):
+    own = [Place("1"), Place("1", "7")]
+    others = [Place("10"), Place("1-2"), Place("1/7"), Place("1", group=True), Place("%")]
+    ids = [(await store.conversations.load(BOT, place)).id for place in (*own, *others)]
+    scopes = Scopes(store.database)
+    assert await scopes.claim(ids[1], ALICE) == ALICE
+    assert [await scopes.of(id) for id in ids] == [ALICE] * len(own) + [None] * len(others)
+
+
+async def test_a_sweep_leaves_a_conversation_that_goes_on_to_the_search(store):
+    id = await chat(store, "plums")
+    await searcher(store.database).index((0, time.time() - QUIET_SECS))
+    assert await SearchIndex(store.database).behind(None) == [id]
+    assert await found(store, "plums") == ["plums"]

@@ -15,7 +15,7 @@ RULES = {
     "delete": Rule("chat", frozenset({Op.DELETE}), _FIVE_IN_FIVE_SECS),
     # Discord allows one in 250 ms. A reaction is never urgent, so it leaves the burst alone.
     "reaction": Rule("chat", frozenset({Op.REACT}), RateLimit(calls=2, seconds=1, burst=2)),
-    "bot": Rule("bot", frozenset(Op), RateLimit(calls=46, seconds=1, burst=5)),  # 50 in any second
+    "bot": Rule("bot", frozenset(Op), RateLimit(calls=47, seconds=1, burst=4)),  # 50 in any second
 }
 
 Bucket = tuple[str, str]

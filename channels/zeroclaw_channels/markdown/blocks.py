@@ -16,13 +16,11 @@ from markdown_it.rules_block import StateBlock, blockquote, fence, paragraph, ta
 from markdown_it.token import Token
 
 from . import tables
-from .cuts import LONGEST_PIECE, reading_cost, with_short_rows
+from .cuts import LONGEST_PIECE
 from .heal import Ending, is_bare_marker, without_doubtful_end
 from .inline import parse_inline
 from .lines import Line, Span
 from .maths import display_formula, row_text
-
-__all__ = ["Parsed", "Source", "is_lone_symbol", "parse", "reading_cost", "with_short_rows"]
 
 MAX_DEPTH = 24
 ROWS_AT_ONCE = 16
@@ -147,7 +145,7 @@ def parse(source: Source, ending: Ending, draws_tables: bool = False) -> Parsed:
 
 def is_lone_symbol(text: str) -> bool:
     """Whether a whole answer, such as `#` or `+`, would be taken for an empty block."""
-    return len(text.split()) == 1 and is_bare_marker(text.strip())
+    return len(text.split(maxsplit=1)) == 1 and is_bare_marker(text.strip())
 
 
 def _is_blank(row: str) -> bool:

@@ -151,8 +151,8 @@ class Budget:
         longest = self._longest_lane_of_writes()
         if len(longest) < LONG_QUEUE:
             return 0.0
-        # A limit saves up no more than its burst, so a longer pause would waste calls.
-        pauses = [meter.gap * (meter.burst - 1) / 4 for meter in longest[0].meters if meter.shared]
+        # Routine calls may save up only a small part of a limit's burst, so a longer pause would waste some.
+        pauses = [meter.gap * (meter.burst // 6) for meter in longest[0].meters if meter.shared]
         return min([BATCH_SECS, *pauses])
 
     def _longest_lane_of_writes(self) -> list[Ticket]:

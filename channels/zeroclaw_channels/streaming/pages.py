@@ -10,7 +10,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from ..markdown.blocks import Source, is_lone_symbol, parse, reading_cost, with_short_rows
+from ..markdown.blocks import Source, is_lone_symbol, parse
+from ..markdown.cuts import reading_cost, with_short_rows
 from ..markdown.dialect import Dialect, Page
 from ..markdown.heal import Ending
 from ..markdown.lines import Line, Span

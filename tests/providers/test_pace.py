@@ -1,0 +1,127 @@
+"""Holding a reply's bytes in the kernel, over real sockets, with and without TLS."""
+
+import asyncio
+import ssl
+import sys
+from dataclasses import replace
+
+import pytest
+from aiohttp import web
+
+from tests.providers.test_settings import self_signed
+from tests.sims.model_client import QUESTION, connect
+from tests.sims.model_wire import sse
+from tests.sims.server import Server, eventually
+from zeroclaw_providers import MessageStream, pace
+from zeroclaw_providers.pace import LONGEST_HOLD_SECS, Readers, ReadPace
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux holds")
+
+END = sse({"choices": [{"delta": {}, "finish_reason": "stop"}]}) + "data: [DONE]\n\n"
+
+
+def word(text):
+    return sse({"choices": [{"delta": {"content": text}}]})
+
+
+def crowd(size):
+    readers = Readers()
+    readers.waiting = size
+    return readers
+
+
+class Dictation(Server):
+    """Writes what the test tells it to. None ends a reply, and "close" its connection."""
+
+    def __init__(self):
+        super().__init__()
+        self.app.router.add_post("/{path:.*}", self._reply)
+        self.pieces, self.ports = asyncio.Queue(), set()
+
+    async def _reply(self, request):
+        self.ports.add(request.transport.get_extra_info("peername"))
+        response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+        await response.prepare(request)
+        while (piece := await self.pieces.get()) not in (None, "close"):
+            await response.write(piece.encode())
+        if piece:
+            request.transport.abort()  # a polite end of TLS would wait for the hold
+        return response
+
+    async def write(self, *pieces):
+        for piece in pieces:
+            self.pieces.put_nowait(piece)
+        await eventually(self.pieces.empty)
+
+
+@pytest.fixture(params=["http", "https"])
+async def dictation(request, model, tmp_path):
+    async with Dictation() as server:
+        settings = {"uri": server.url}
+        if request.param == "https":
+            pem, tls = self_signed(tmp_path / "ca.pem"), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            tls.load_cert_chain(pem)
+            await web.TCPSite(server._runner, "127.0.0.1", 0, ssl_context=tls).start()
+            settings = {
+                "uri": f"https://127.0.0.1:{server._runner.addresses[-1][1]}",
+                "tls_ca_cert_path": pem,
+            }
+        async with connect(model, **settings) as server.provider:
+            yield server
+
+
+@pytest.fixture
+def endless(monkeypatch):
+    """A pace whose holds never run out."""
+    monkeypatch.setattr(pace, "LONGEST_HOLD_SECS", 3600)
+    return ReadPace(crowd(10**6))
+
+
+async def begun(dictation, read_pace):
+    stream = MessageStream(dictation.provider, replace(QUESTION, pace=read_pace))
+    await dictation.write(word("One"))
+    await eventually(lambda: stream.message.text == "One")
+    return stream
+
+
+@pytest.mark.parametrize(("size", "seconds"), [(1, None), (14, None), (15, 0.1), (300, 2), (10**4, 5)])
+def test_the_more_replies_there_are_the_longer_each_is_held(size, seconds):
+    assert crowd(size).hold_until(100.01) == (seconds and pytest.approx(100 + seconds))
+    assert (seconds or 0) <= LONGEST_HOLD_SECS
+
+
+async def test_the_first_words_pass_and_later_ones_wait_until_they_are_wanted(dictation, endless):
+    async with await begun(dictation, endless) as stream:
+        await dictation.write(word(" two"), word(" three"))
+        await asyncio.sleep(0.05)
+        assert stream.message.text == "One"
+        assert endless.release()
+        assert not endless.release()
+        await eventually(lambda: stream.message.text == "One two three")
+        await dictation.write("close")
+
+
+async def test_a_hold_ends_by_itself_and_leaves_the_connection_fit_for_the_next_reply(dictation):
+    readers = crowd(15)
+    for _ in range(2):
+        stream = await begun(dictation, ReadPace(readers))
+        await dictation.write(word(" two"), END, None)
+        assert (await stream.result()).text == "One two"
+        await asyncio.sleep(0.01)
+    assert len(dictation.ports) == 1
+    assert readers.waiting == 15
+
+
+@pytest.mark.parametrize(("last", "reason"), [(END, "stop"), ("", "error")])
+async def test_a_connection_that_closes_ends_the_hold_and_loses_nothing(dictation, endless, last, reason):
+    stream = await begun(dictation, endless)
+    await dictation.write(word(" two") + last, "close")
+    message = await stream.result()
+    assert (message.text, message.stop_reason) == ("One two", reason)
+
+
+async def test_much_text_is_not_held(dictation, endless):
+    async with await begun(dictation, endless) as stream:
+        await dictation.write(word(" two") * 3000)
+        await eventually(lambda: "two" in stream.message.text)
+        await dictation.write("close")
