@@ -47,14 +47,17 @@ class Scopes(Repository):
 
 @cache
 def _scopes_in_chat(sorts_by_bytes: bool) -> Select[int, str | None]:
-    """Of a chat's conversations and its threads'. Where keys sort by bytes, the index finds them."""
+    """Of a chat's conversations and its threads', locked so that two claims cannot miss each other.
+
+    Where keys sort by bytes, the index finds them.
+    """
     chat = bindparam("chat", type_=Text)
     place = conversations.c.place
     is_within = func.substr(place + "/", 1, func.length(chat) + 1) == chat + "/"
     query = select(conversations.c.id, conversations.c.scope).filter_by(bot=bindparam("of_bot"))
     if sorts_by_bytes:
         query = query.where(place >= chat, place < chat + "0")  # "0" follows "/"
-    return query.where(is_within)
+    return query.where(is_within).order_by(conversations.c.id).with_for_update(key_share=True)
 
 
 def move_group(db: Connection, bot: str, old_chat: str, new_chat: str) -> None:
