@@ -5,14 +5,16 @@ These are also what the daemon stores, so a field is never renamed or removed.
 
 import json
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import pydantic_core
 
 from zeroclaw_config.schema.agents import ThinkingLevel
 
 from .errors import Failure
-from .pace import ReadPace
+
+if TYPE_CHECKING:
+    from .pace import ReadPace
 
 Replay = dict[str, Any]
 """A protocol's own data, such as a signature. It goes back verbatim, and only to where it came from."""
@@ -172,5 +174,5 @@ class Request:
     model: str | None = None
     """Unset, the provider's own."""
     thinking: ThinkingLevel | None = None
-    pace: ReadPace | None = None
+    pace: "ReadPace | None" = None
     """Unset, every chunk of the reply is read as it comes."""

@@ -10,12 +10,21 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from .events import StreamEvent, TextDelta
+
 READS_PER_SEC = 150
 """Of all replies together."""
 TICK_SECS = 0.1
 """Holds end on a common tick, so that the process wakes once for several."""
 LONGEST_HOLD_SECS = 5.0
+BRIEF_HOLD_SECS = 0.3
 MOST_HELD_BYTES = 64 << 10
+
+
+def longest_hold_after(event: StreamEvent) -> float:
+    """Whoever shows text asks for more. Nobody asks for what follows a thought or a part of a call."""
+    is_text = isinstance(event, TextDelta) and event.chunk.delta.strip()
+    return LONGEST_HOLD_SECS if is_text else BRIEF_HOLD_SECS
 
 
 class Readers:
@@ -24,9 +33,9 @@ class Readers:
     def __init__(self) -> None:
         self.waiting = 0
 
-    def hold_until(self, now: float) -> float | None:
+    def hold_until(self, now: float, most_secs: float) -> float | None:
         """None while they are few enough to read every word as it comes."""
-        seconds = min(self.waiting / READS_PER_SEC, LONGEST_HOLD_SECS)
+        seconds = min(self.waiting / READS_PER_SEC, most_secs)
         if seconds < TICK_SECS or sys.platform != "linux":
             return None
         return round((now + seconds) / TICK_SECS) * TICK_SECS
@@ -40,11 +49,11 @@ class ReadPace:
         self._held: tuple[asyncio.BaseTransport, asyncio.TimerHandle] | None = None
 
     @contextmanager
-    def holding(self, transport: asyncio.BaseTransport) -> Iterator[None]:
+    def holding(self, transport: asyncio.BaseTransport, most_secs: float) -> Iterator[None]:
         """A read inside this block ends only after the hold, unless much has come or `release` is called."""
         loop = asyncio.get_running_loop()
         self._readers.waiting += 1
-        if until := self._readers.hold_until(loop.time()):
+        if until := self._readers.hold_until(loop.time(), most_secs):
             _set_low_water_mark(transport, MOST_HELD_BYTES)
             self._held = transport, loop.call_at(until, self.release)
         try:

@@ -25,6 +25,7 @@ from .errors import Failure, ProviderError
 from .events import StreamEvent, Waiting
 from .framing import ServerSentEvents
 from .messages import Request, Usage
+from .pace import longest_hold_after
 from .provider import Provider
 from .schemas import portable
 from .stall import StallWatch
@@ -125,25 +126,25 @@ class RemoteProvider(Provider):
                     yield event
                 return
             leave_at = 0.0
-            pace = None  # the first words never wait
+            hold_secs = 0.0
             stall = StallWatch(idle, self.config.stall_timeout_secs)
             while True:
                 has_news = False
                 for event in decoder.feed(chunk):
-                    has_news = has_news or not isinstance(event, Usage)
+                    if not isinstance(event, Usage):
+                        has_news = True
+                        hold_secs = min(longest_hold_after(event), idle / 2)
                     yield event
                 if decoder.finished:
                     break
                 if stall.has_begun(has_news, time.monotonic()):
                     yield Waiting()
-                if has_news:
-                    pace = request.pace
                 if decoder.may_end:
                     leave_at = leave_at or asyncio.get_running_loop().time() + LINGER_SECS
                     chunk = await _linger(body, leave_at)
                 else:
                     leave_at = 0.0
-                    chunk = await body.read_at(pace)
+                    chunk = await body.read_at(request.pace, hold_secs)
             await body.skim(DRAIN_SECS)
 
     async def list_models(self) -> list[str]:

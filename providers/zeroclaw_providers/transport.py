@@ -62,12 +62,12 @@ class Body(httpx2.AsyncByteStream):
             raise ProviderError("fatal", f"the server sent more than {MAX_BODY_BYTES >> 20} MiB")
         return chunk
 
-    async def read_at(self, pace: ReadPace | None) -> bytes:
-        """Like `read`, but the bytes may first collect for a while."""
+    async def read_at(self, pace: ReadPace | None, most_secs: float) -> bytes:
+        """Like `read`, but the bytes may first collect for up to `most_secs`."""
         connection = self._response.connection
         if not (pace and connection and connection.transport):
             return await self.read()
-        with pace.holding(connection.transport):
+        with pace.holding(connection.transport, most_secs):
             return await self.read()
 
     async def read_all(self, start: bytes = b"") -> bytes:

@@ -9,7 +9,8 @@ import pytest
 from aiohttp import web
 
 from tests.providers.test_settings import self_signed
-from tests.sims.model_client import QUESTION, connect
+from tests.sims.model import Answer
+from tests.sims.model_client import QUESTION, ask, connect
 from tests.sims.model_wire import sse
 from tests.sims.server import Server, eventually
 from zeroclaw_providers import MessageStream, pace
@@ -72,7 +73,7 @@ async def dictation(request, model, tmp_path):
 
 @pytest.fixture
 def endless(monkeypatch):
-    """A pace whose holds never run out."""
+    """A pace whose holds after text outlast any test."""
     monkeypatch.setattr(pace, "LONGEST_HOLD_SECS", 3600)
     return ReadPace(crowd(10**6))
 
@@ -86,8 +87,7 @@ async def begun(dictation, read_pace):
 
 @pytest.mark.parametrize(("size", "seconds"), [(1, None), (14, None), (15, 0.1), (300, 2), (10**4, 5)])
 def test_the_more_replies_there_are_the_longer_each_is_held(size, seconds):
-    assert crowd(size).hold_until(100.01) == (seconds and pytest.approx(100 + seconds))
-    assert (seconds or 0) <= LONGEST_HOLD_SECS
+    assert crowd(size).hold_until(100.01, LONGEST_HOLD_SECS) == (seconds and pytest.approx(100 + seconds))
 
 
 async def test_the_first_words_pass_and_later_ones_wait_until_they_are_wanted(dictation, endless):
@@ -118,6 +118,21 @@ async def test_a_connection_that_closes_ends_the_hold_and_loses_nothing(dictatio
     await dictation.write(word(" two") + last, "close")
     message = await stream.result()
     assert (message.text, message.stop_reason) == ("One two", reason)
+
+
+async def test_the_first_words_after_a_thought_come_unasked(dictation, endless):
+    async with MessageStream(dictation.provider, replace(QUESTION, pace=endless)) as stream:
+        await dictation.write(sse({"choices": [{"delta": {"reasoning": "Hm."}}]}))
+        await eventually(lambda: stream.message.content)
+        await dictation.write(word("One"))
+        await eventually(lambda: stream.message.text == "One")
+        await dictation.write("close")
+
+
+async def test_a_hold_is_not_taken_for_the_models_silence(model, endless):
+    model.will(Answer("One two three.", words_per_sec=50))
+    message = await ask(model, request=replace(QUESTION, pace=endless), idle_timeout_secs=2)
+    assert (message.text, message.stop_reason) == ("One two three.", "stop")
 
 
 async def test_much_text_is_not_held(dictation, endless):

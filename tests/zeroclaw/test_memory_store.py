@@ -1,5 +1,6 @@
 """Facts and the search index. Like the store's other tests, these run on PostgreSQL too under `-m real`."""
 
+import asyncio
 import math
 import random
 import time
@@ -233,8 +234,17 @@ async def test_a_claim_covers_a_chats_threads_and_no_chat_with_a_similar_id(stor
     assert [await scopes.of(id) for id in ids] == [ALICE] * len(own) + [None] * len(others)
 
 
-async def test_a_sweep_leaves_a_conversation_that_goes_on_to_the_search(store):
+async def test_two_people_who_claim_one_private_chat_at_once_get_none_of_it(store):
+    scopes = Scopes(store.database)
+    for chat_id in "12345":
+        ids = [(await store.conversations.load(BOT, Place(chat_id, thread))).id for thread in "ab"]
+        await asyncio.gather(scopes.claim(ids[0], ALICE), scopes.claim(ids[1], "user:telegram:2"))
+        assert [await scopes.of(id) for id in ids] == [NOBODY, NOBODY]
+
+
+async def test_a_sweep_leaves_a_few_new_messages_to_the_search(store):
     id = await chat(store, "plums")
-    await searcher(store.database).index((0, time.time() - QUIET_SECS))
+    await chat(store, *["pears"] * search_index.MANY_MESSAGES, place=Place("2"), scope="user:telegram:2")
+    await searcher(store.database).index(paused_by=time.time() - QUIET_SECS)
     assert await SearchIndex(store.database).behind(None) == [id]
     assert await found(store, "plums") == ["plums"]

@@ -188,10 +188,10 @@ class Delivery:
     async def close(self, final: Reply) -> bool:
         """Deliver `final`, and take it out of the store. Returns whether it arrived."""
         arrived = await self.deliver(final)
-        await self.forget()
+        await self.remove_from_store()
         return arrived
 
-    async def forget(self) -> None:
+    async def remove_from_store(self) -> None:
         """After `deliver`. A reply that must wait for a restart or a new token stays in the store."""
         if self._is_settled:
             await self._outbox.replies.delivered(self.ledger)

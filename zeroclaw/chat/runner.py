@@ -184,7 +184,10 @@ class TurnRunner:
     async def _after_delivery(self, turn: Turn, ending: Ending, delivery: Delivery, arrived: bool) -> None:
         for message in turn.messages:
             self.marks.finish(message.request, "done" if arrived and ending.outcome != "failed" else "failed")
-        await asyncio.gather(delivery.forget(), self._note_last_turn(turn, delivery))  # one commit again
+        await asyncio.gather(  # together, so that SQLite commits once
+            delivery.remove_from_store(),
+            self._note_last_turn(turn, delivery),
+        )
         for observer in self._pool.observers:
             await observer.reply_delivered(self._bot, turn.request, arrived)
 

@@ -11,7 +11,7 @@ from zeroclaw_config.schema.memory import MemoryConfig
 
 from ..redact import Redactor
 from ..store import Database, StoreError
-from ..store.search_index import Passage, Period, Reach, SearchIndex
+from ..store.search_index import Passage, Reach, SearchIndex
 from ..store.search_terms import query_terms
 from ..store.vectors import Vectors
 from . import excerpts, ranking
@@ -29,7 +29,7 @@ CATCH_UP_SECS = 5.0
 QUERY_EMBEDDING_SECS = 10.0
 SWEEP_SECS = 30.0
 QUIET_SECS = 120.0
-"""A conversation is indexed once it has paused this long, and not turn by turn. A search does not wait."""
+"""A sweep leaves a conversation until it has paused this long, so that its turns share one batch."""
 CLOCK_SKEW_SECS = 300.0
 EMBEDDING_RETRY_SECS = 600.0
 
@@ -73,9 +73,9 @@ class HistorySearch:
         ranked = ranking.in_order(candidates, scores)
         return Found(excerpts.fit(ranked, terms, limit * CHARS_AN_EXCERPT), gaps)
 
-    async def index(self, used: Period | None = None) -> None:
-        """Index the conversations last used then. It rests after each batch, so that turns go first."""
-        for conversation in await self._index.behind(None, used):
+    async def index(self, since: float = 0, paused_by: float | None = None) -> None:
+        """Index what `SearchIndex.behind` finds. It rests after each batch, so that turns go first."""
+        for conversation in await self._index.behind(None, since, paused_by):
             has_more = True
             while has_more:
                 began = time.monotonic()
@@ -130,7 +130,7 @@ async def keep_indexed(database: Database, config: Callable[[], MemoryConfig], r
                 search = await asyncio.to_thread(HistorySearch, database, config(), redact)
                 embed_after = 0
             try:
-                await search.index((since, began - QUIET_SECS))
+                await search.index(since, paused_by=began - QUIET_SECS)
                 since = began - QUIET_SECS - CLOCK_SKEW_SECS
                 if began >= embed_after and not await search.embed(SWEEP_SECS):
                     embed_after = began + EMBEDDING_RETRY_SECS

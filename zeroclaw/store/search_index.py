@@ -22,6 +22,7 @@ from .tables import conversations, messages
 BATCH_MESSAGES = 100
 BATCH_CHARS = 30_000
 """A batch ends at either limit, because a reply's writes wait behind it."""
+MANY_MESSAGES = 20
 MOST_CHARS_A_MESSAGE = 200_000
 MOST_MATCHES = 1000
 """Of one term, the newest. A term with more says little about which passage is meant."""
@@ -30,8 +31,6 @@ ASSISTANT = "Bot"
 UNNAMED = "User"
 TRIGGER = "Job or webhook"
 LONGEST_NAME = 64
-
-Period = tuple[float, float]
 
 _ENGLISH: ColumnElement[str] = literal_column("'english'")
 
@@ -68,14 +67,21 @@ class Matches:
 
 class SearchIndex(Repository):
     @transaction
-    def behind(self, db: Connection, scope: str | None, used: Period | None = None) -> list[int]:
-        """The conversations that have messages still to index, the newest first. `used` is when, last."""
+    def behind(
+        self, db: Connection, scope: str | None, since: float = 0, paused_by: float | None = None
+    ) -> list[int]:
+        """The conversations used `since` then that have messages still to index, the newest first.
+
+        One that has been used after `paused_by` counts only if it has many.
+        """
         last_seq = select(func.max(messages.c.seq)).where(messages.c.conversation == conversations.c.id)
         done = select(index_progress.c.next_seq).where(index_progress.c.conversation == conversations.c.id)
-        is_behind = last_seq.scalar_subquery() >= func.coalesce(done.scalar_subquery(), 0)
-        found = conversations_in(scope).where(is_behind)
-        if used:
-            found = found.where(conversations.c.updated_at.between(*used))
+        unread = last_seq.scalar_subquery() + 1 - func.coalesce(done.scalar_subquery(), 0)
+        found = conversations_in(scope).where(unread > 0)
+        if since:
+            found = found.where(conversations.c.updated_at >= since)
+        if paused_by is not None:
+            found = found.where((conversations.c.updated_at <= paused_by) | (unread >= MANY_MESSAGES))
         return sorted(db.scalars(found), reverse=True)
 
     @transaction

@@ -19,7 +19,7 @@ from .rules import Meter, Meters, Op, Rank, Rule
 
 PATIENCE_SECS = 10.0
 LONG_QUEUE = 30
-BATCH_SECS = 0.15
+LONGEST_BATCH_PAUSE_SECS = 0.15
 _HANDICAP = {Rank.URGENT: 0.0, Rank.ROUTINE: PATIENCE_SECS, Rank.SPARE: math.inf}
 _Kind = tuple[Op, Rank]
 
@@ -144,16 +144,16 @@ class Budget:
             self._timer.cancel()
         self._timer = None
         if self._wake_at < math.inf:
-            self._timer = loop.call_at(self._wake_at + self._batch_secs(), self._dispatch)
+            self._timer = loop.call_at(self._wake_at + self._batch_pause(), self._dispatch)
 
-    def _batch_secs(self) -> float:
+    def _batch_pause(self) -> float:
         """A long queue is served a few calls at a time, so that they share a wake-up and a commit."""
         longest = self._longest_lane_of_writes()
         if len(longest) < LONG_QUEUE:
             return 0.0
         # Routine calls may save up only a small part of a limit's burst, so a longer pause would waste some.
         pauses = [meter.gap * (meter.burst // 6) for meter in longest[0].meters if meter.shared]
-        return min([BATCH_SECS, *pauses])
+        return min([LONGEST_BATCH_PAUSE_SECS, *pauses])
 
     def _longest_lane_of_writes(self) -> list[Ticket]:
         writes = [lane for (_, rank), lane in self._lanes.items() if rank is not Rank.SPARE]
