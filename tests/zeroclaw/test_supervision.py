@@ -12,10 +12,12 @@ from tests.sims.model import Answer
 from tests.sims.platform import ALICE
 from tests.sims.server import eventually
 from tests.sims.stage import simulator, staged
+from zeroclaw.chat.bot import Bot
 from zeroclaw.cli.settings import load_settings
 from zeroclaw.daemon.daemon import Daemon
 from zeroclaw.daemon.placement import moves
 from zeroclaw.store import StoreError
+from zeroclaw.store.inbox import Inbox
 from zeroclaw.store.ownership import View
 
 
@@ -182,3 +184,19 @@ async def test_a_token_that_is_revoked_under_an_open_socket_stops_the_bot(tmp_pa
         stage.channel["bot_token"] = stage.platform.token
         await stage.reload()
         await stage.sees("ok")
+
+
+@pytest.mark.parametrize(("owner", "chore"), [(Bot, "refresh_admissions"), (Inbox, "prune")])
+async def test_a_periodic_chore_that_fails_is_logged_and_runs_again(stage, monkeypatch, capsys, owner, chore):
+    monkeypatch.setattr("zeroclaw.daemon.daemon.COMMANDS_SECS", 0.01)
+    monkeypatch.setattr("zeroclaw.daemon.daemon.HOUSEKEEPING_SECS", 0.01)
+    attempts = []
+
+    async def fail(*_):
+        attempts.append(chore)
+        raise RuntimeError("out of order")
+
+    await stage.start()
+    monkeypatch.setattr(owner, chore, fail)
+    await eventually(lambda: len(attempts) > 1, "another attempt")
+    assert "out of order" in capsys.readouterr().err

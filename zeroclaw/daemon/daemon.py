@@ -5,7 +5,8 @@ import contextlib
 import logging
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 from zeroclaw_channels.tasks import Tasks
@@ -144,9 +145,11 @@ class Daemon:
         while True:
             await asyncio.sleep(COMMANDS_SECS)
             for bot in [connection.bot for connection in self.fleet.connections.values() if connection.bot]:
-                await bot.refresh_admissions()
+                with _logging_failure(f"Reading the admissions of {bot.name}"):
+                    await bot.refresh_admissions()
                 if bot.access.plan.settings.context_messages:
-                    await self._drop_forgotten(bot)
+                    with _logging_failure(f"Forgetting what {bot.name} overheard"):
+                        await self._drop_forgotten(bot)
 
     async def _drop_forgotten(self, bot: Bot) -> None:
         for user_id in await self._store.pending_erasures.of(bot.name):
@@ -157,18 +160,39 @@ class Daemon:
         while True:
             self._reloaded.clear()
             settings = self.fleet.settings
-            now = time.time()
-            reach = max((bot.settings.catch_up_secs for bot in settings.bots.values()), default=0)
-            await self._store.inbox.prune(now - max(REPEATS_SECS, 2 * reach))
-            await self._store.replies.prune()
-            await self._store.jobs.prune(now - REPEATS_SECS)
-            await self._store.runs.prune(settings.config.scheduler.max_run_history, now - REPEATS_SECS)
-            await self._store.usage.prune(now)
             ttl = settings.config.channels.session_ttl_hours * 3600
-            if ttl and (count := await self._store.conversations.prune(now - ttl)):
-                log.info("Deleted %d conversations that were past session_ttl_hours", count)
-            await self._store.audit.prune(now)
-            await self._store.alerts.prune(now)
+            for records, prune in self._prunings(settings, ttl, time.time()).items():
+                with _logging_failure(f"Deleting old {records}"):
+                    await prune()
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(min(HOUSEKEEPING_SECS, max(ttl / 2, 1) if ttl else math.inf)):
                     await self._reloaded.wait()
+
+    def _prunings(
+        self, settings: Settings, ttl: float, now: float
+    ) -> dict[str, Callable[[], Awaitable[object]]]:
+        store = self._store
+        reach = max((bot.settings.catch_up_secs for bot in settings.bots.values()), default=0)
+        return {
+            "messages": partial(store.inbox.prune, now - max(REPEATS_SECS, 2 * reach)),
+            "replies": store.replies.prune,
+            "jobs": partial(store.jobs.prune, now - REPEATS_SECS),
+            "runs": partial(store.runs.prune, settings.config.scheduler.max_run_history, now - REPEATS_SECS),
+            "usage": partial(store.usage.prune, now),
+            "conversations": partial(self._prune_conversations, ttl, now),
+            "audit records": partial(store.audit.prune, now),
+            "alerts": partial(store.alerts.prune, now),
+        }
+
+    async def _prune_conversations(self, ttl: float, now: float) -> None:
+        if ttl and (count := await self._store.conversations.prune(now - ttl)):
+            log.info("Deleted %d conversations that were past session_ttl_hours", count)
+
+
+@contextlib.contextmanager
+def _logging_failure(chore: str) -> Iterator[None]:
+    """One chore's failure keeps neither the others nor its own next round from running."""
+    try:
+        yield
+    except Exception:
+        log.exception("%s failed unexpectedly", chore)
