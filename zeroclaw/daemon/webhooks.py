@@ -104,9 +104,10 @@ class Webhooks:
 
     def _text(self, request: web.Request, body: bytes, route: WebhookConfig) -> str:
         if route.deliver_only:
-            return self._redact(payloads.for_chat(body, request.content_type))
-        event = _bytes(request.headers.get("X-GitHub-Event", "")[:EVENT_CHARS]).decode(errors="replace")
-        return self._redact(payloads.for_model(body, request.content_type, route.prompt, event))
+            return payloads.for_chat(body, request.content_type, self._redact)
+        header = self._redact(request.headers.get("X-GitHub-Event", ""))
+        event = _bytes(header[:EVENT_CHARS]).decode(errors="replace")
+        return payloads.for_model(body, request.content_type, route.prompt, event, self._redact)
 
     async def _keep(self, job: Job, key: str, now: float) -> None:
         try:

@@ -4,7 +4,9 @@ import json
 from typing import Any
 from urllib.parse import parse_qsl
 
+from ..audit import masked
 from ..framing import escape, frame
+from ..redact import Redactor
 from ..text import decode
 
 MOST_CHARS_FOR_A_MODEL = 30_000
@@ -14,27 +16,27 @@ _TEXT_FIELDS = ("text", "message", "content")
 _API_LINK = "https://api.github.com/"
 
 
-def for_model(body: bytes, media_type: str, prompt: str, event: str) -> str:
+def for_model(body: bytes, media_type: str, prompt: str, event: str, redact: Redactor) -> str:
     """The operator's prompt, and the payload in a frame. Call it in a thread."""
-    text, data = _read(body, media_type)
+    text, data = _read(body, media_type, redact)
     if data is not None:
         text = json.dumps(data, ensure_ascii=False, separators=(",", ":"))
-    payload = frame("webhook-payload", _cut(text, MOST_CHARS_FOR_A_MODEL), event=event)
-    return f"{escape(prompt)}\n{payload}"
+    payload = frame("webhook-payload", _cut(redact(text), MOST_CHARS_FOR_A_MODEL), event=event)
+    return f"{escape(redact(prompt))}\n{payload}"
 
 
-def for_chat(body: bytes, media_type: str) -> str:
+def for_chat(body: bytes, media_type: str, redact: Redactor) -> str:
     """Its field of text if it has one, else all of it. Call it in a thread."""
-    text, data = _read(body, media_type)
+    text, data = _read(body, media_type, redact)
     if isinstance(data, dict):
         fields = (data.get(name) for name in _TEXT_FIELDS)
         written = next((field for field in fields if isinstance(field, str) and field.strip()), None)
         text = written or _indented(data)
-    return _cut(text.strip(), MOST_CHARS_FOR_A_CHAT)
+    return _cut(redact(text).strip(), MOST_CHARS_FOR_A_CHAT)
 
 
-def _read(body: bytes, media_type: str) -> tuple[str, Any]:
-    """The body's text, and its data if it is JSON."""
+def _read(body: bytes, media_type: str, redact: Redactor) -> tuple[str, Any]:
+    """The body's text, and its data if it is JSON. That is masked here, since escapes could hide a secret."""
     try:
         text = body.decode("utf-8-sig")
     except UnicodeDecodeError:
@@ -43,7 +45,7 @@ def _read(body: bytes, media_type: str) -> tuple[str, Any]:
     if media_type == _FORM and text.startswith("payload="):
         text = dict(parse_qsl(text.partition("&")[0])).get("payload", "")
     try:
-        return text, json.loads(text, object_hook=_without_api_links)
+        return text, masked(json.loads(text, object_hook=_without_api_links), redact)
     except (ValueError, RecursionError):
         return text, None
 
@@ -68,5 +70,6 @@ def _indented(data: object) -> str:
 
 
 def _cut(text: str, most: int) -> str:
+    """Mask the text first: half of a secret is not recognised."""
     kept = text[:most].encode(errors="replace").decode()  # JSON can spell half of a surrogate pair
     return kept if len(text) <= most else f"{kept}\n[The payload is cut off here.]"

@@ -6,11 +6,13 @@ import json
 from urllib.parse import urlencode
 
 import aiohttp
+import pytest
 
 from tests.sims.model import Answer
 from tests.sims.server import eventually
 from zeroclaw.daemon import webhooks
 from zeroclaw.jobs import payloads
+from zeroclaw.redact import Redactor
 
 SECRET = "a-made-up-secret-of-some-length"
 BEARER = {"Authorization": f"Bearer {SECRET}"}
@@ -115,11 +117,27 @@ async def test_a_backlog_is_refused_and_what_was_accepted_is_answered(stage, mon
 def test_payloads_of_any_shape_become_bounded_text():
     event = {"title": "Größe", "url": "https://api.github.com/x", "html_url": "https://github.com/x"}
     form = urlencode({"payload": json.dumps(event)}).encode()
-    shown = payloads.for_model(form, "application/x-www-form-urlencoded", "Explain.", "push")
+    shown = payloads.for_model(form, "application/x-www-form-urlencoded", "Explain.", "push", Redactor())
     assert '{"title":"Größe","html_url":"https://github.com/x"}' in shown
-    assert payloads.for_chat(b"a+b = 100%", "application/x-www-form-urlencoded") == "a+b = 100%"
-    assert payloads.for_chat(b'{"text": "half \\ud83d"}', "") == "half ?"
+    assert payloads.for_chat(b"a+b = 100%", "application/x-www-form-urlencoded", Redactor()) == "a+b = 100%"
+    assert payloads.for_chat(b'{"text": "half \\ud83d"}', "", Redactor()) == "half ?"
     deep = b'{"a":' * 500 + b"[" + b"1," * 100_000 + b"1]" + b"}" * 500
     for body in (b"[" * 100_000, deep, b"\xff\xfe\x00" * 20_000, b"9" * 50_000):
-        assert len(payloads.for_chat(body, "").encode()) < 4 * payloads.MOST_CHARS_FOR_A_CHAT + 100
-        assert len(payloads.for_model(body, "", "", "")) < payloads.MOST_CHARS_FOR_A_MODEL + 100
+        assert (
+            len(payloads.for_chat(body, "", Redactor()).encode()) < 4 * payloads.MOST_CHARS_FOR_A_CHAT + 100
+        )
+        assert len(payloads.for_model(body, "", "", "", Redactor())) < payloads.MOST_CHARS_FOR_A_MODEL + 100
+
+
+@pytest.mark.parametrize("secret", [SECRET, 'a-made-up-"quoted"-secret'])
+@pytest.mark.parametrize("spell", [str, lambda text: json.dumps({"log": text})])
+def test_no_part_of_a_secret_survives_the_cut(secret, spell):
+    def straddling(most):
+        return spell("x" * (most - 22) + secret + "y" * 50).encode()
+
+    redact = Redactor([secret])
+    for shown in (
+        payloads.for_chat(straddling(payloads.MOST_CHARS_FOR_A_CHAT), "", redact),
+        payloads.for_model(straddling(payloads.MOST_CHARS_FOR_A_MODEL), "", "", "", redact),
+    ):
+        assert "x[secret]" in shown and "cut off" in shown and "a-made" not in shown
