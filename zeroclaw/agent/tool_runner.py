@@ -63,6 +63,7 @@ class ToolRunner:
         self._io = io
         self._emit = emit
         self._slots = asyncio.Semaphore(MOST_AT_ONCE if settings.limits.parallel_tools else 1)
+        self._checking = asyncio.Lock()  # so that calls are asked about, and start, in the model's order
         self._asking = asyncio.Lock()
         self._unanswered_approvals = 0
         self._budget = _ResultBudget(0, 0)
@@ -123,7 +124,9 @@ class ToolRunner:
             call = await self._settings.hooks.before_tool(call)
             if call.parse() != arguments:
                 self._hooked[call.id] = call
-        clearance = self._settings.toolbox.check(call, self._settings.caller, self._record())
+        settings = self._settings
+        async with self._checking:
+            clearance = await settings.toolbox.check_patiently(call, settings.caller, self._record())
         if clearance.ask:
             async with self._asking:
                 await self._get_approval(call, clearance)

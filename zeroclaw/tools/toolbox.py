@@ -41,6 +41,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 NO_RECORD = Record()
+NO_OUTPUT = "[No output.]"
 
 
 @dataclass(frozen=True)
@@ -150,6 +151,12 @@ class Toolbox:
         except (ToolError, OSError) as error:
             raise ToolError(self._presentable(str(error))) from None
 
+    async def check_patiently(self, call: ToolCall, caller: Caller, record: Record = NO_RECORD) -> Clearance:
+        """`check`, for the event loop. Judging a command can mean looking through whole folders."""
+        if call.name == "shell":
+            return await asyncio.to_thread(self.check, call, caller, record)
+        return self.check(call, caller, record)
+
     async def run(self, clearance: Clearance, context: ToolContext) -> str:
         """The call's result. Every failure is a `ToolError`."""
         tool = clearance.tool
@@ -159,7 +166,7 @@ class Toolbox:
             make_private(self.folders.of(context.caller))
             async with limit:
                 result = await tool.run(clearance.arguments, context)
-            return self._presentable(result) or "[No output.]"
+            return self._presentable(result) or NO_OUTPUT
         except (ToolError, OSError) as error:
             failure = f"{tool.name} was stopped after {seconds:g} s." if limit.expired() else str(error)
         except (Exception, SystemExit) as error:  # a hook's tool may raise anything
@@ -214,17 +221,21 @@ class Toolbox:
         if not (tool := tools.get(call.name)):
             raise ToolError(f"There is no tool {call.name!r} here. Available: {', '.join(tools) or 'none'}.")
         if self._cap.reached(caller.id):
-            raise ToolError(f"This user has reached the limit of {self._cap.limit} tool calls an hour.")
+            raise self._over_the_cap()
         is_builtin = isinstance(tool, GuardedTool) and not tool.server
         arguments = read_arguments(call, tool, builtin=is_builtin)
         judgement = _judge(tool, arguments)
         ask = trust.asks(tool, caller, self._agent.risk, judgement)
         if ask and not caller.named:
             raise ToolError("This call needs approval, which only a user admitted by name can have.")
-        self._cap.count(caller.id)
+        if not self._cap.take(caller.id):  # another call took the last while this one was judged
+            raise self._over_the_cap()
         is_once = judgement.once or judgement.owner_only or trust.always_asks(tool, self._agent.risk)
         grant = None if is_once else _grant(tool, arguments)
         return Clearance(tool, arguments, ask, grant, judgement.owner_only)
+
+    def _over_the_cap(self) -> ToolError:
+        return ToolError(f"This user has reached the limit of {self._cap.limit} tool calls an hour.")
 
     def _presentable(self, text: str) -> str:
         return presentable(text, self._redact, self._agent.runtime.max_tool_result_chars)

@@ -2,6 +2,7 @@ import asyncio
 import re
 import subprocess
 import sys
+import threading
 
 import pytest
 from hypothesis import given
@@ -12,6 +13,7 @@ from zeroclaw.redact import Redactor
 from zeroclaw.tools import toolbox
 from zeroclaw.tools.contract import Caller, Tool, ToolError
 from zeroclaw.tools.names import valid_name
+from zeroclaw.tools.policy.paths import PathPolicy
 from zeroclaw.tools.results import presentable
 from zeroclaw_config.errors import ConfigError
 from zeroclaw_providers.messages import ToolCall
@@ -180,3 +182,18 @@ def test_any_names_become_valid_and_stay_apart(one, other):
 def test_heavy_libraries_wait_until_they_are_needed():
     code = "import sys, zeroclaw.tools.toolbox; print({'mcp', 'jsonschema', 'regex'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+async def test_commands_are_judged_off_the_event_loop_and_still_keep_to_the_cap(make, monkeypatch):
+    box = make(runtime={"max_actions_per_hour": 1}).box
+    both_walking = threading.Barrier(2, timeout=10)
+
+    def walk(*_, **__):
+        both_walking.wait()
+        return True
+
+    monkeypatch.setattr(PathPolicy, "wholly_open", walk)
+    call = ToolCall("1", "shell", '{"command": "grep -r tea ."}')
+    checks = [box.check_patiently(call, OWNER) for _ in range(2)]
+    results = await asyncio.gather(*checks, return_exceptions=True)
+    assert {type(result) for result in results} == {toolbox.Clearance, ToolError}

@@ -1,5 +1,6 @@
 """Who is offered which tool, which calls need approval, and how many calls a user has left."""
 
+import threading
 from collections.abc import Callable, Iterable
 
 from zeroclaw_config.schema.agents import RiskProfile
@@ -59,7 +60,9 @@ def _names(listed: Iterable[str], tool: Tool) -> bool:
 
 
 class HourlyCap:
-    """Counts each user's calls over the last hour."""
+    """Counts each user's calls over the last hour. Any thread may use it."""
+
+    _lock = threading.Lock()  # one for all, since a reload leaves two caps with the same `calls`
 
     def __init__(self, limit: int | None, clock: Callable[[], float]) -> None:
         self.limit = limit
@@ -67,8 +70,14 @@ class HourlyCap:
         self.calls = SlidingWindow(HOUR)
 
     def reached(self, user: str) -> bool:
-        return self.limit is not None and self.calls.count(user, self._clock()) >= self.limit
+        if self.limit is None:
+            return False
+        with self._lock:
+            return self.calls.count(user, self._clock()) >= self.limit
 
-    def count(self, user: str) -> None:
-        if self.limit is not None:
-            self.calls.add(user, self._clock())
+    def take(self, user: str) -> bool:
+        """Count a call, unless the user has none left."""
+        if self.limit is None:
+            return True
+        with self._lock:
+            return self.calls.allow(user, self.limit, self._clock())
