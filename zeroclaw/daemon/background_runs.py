@@ -14,14 +14,17 @@ from zeroclaw_providers import ToolCall
 from ..agent.agent import Agent
 from ..chat.bot import Bot
 from ..chat.pool import AgentPool
+from ..chat.presenter import NO_REPLY
 from ..chat.slots import Slots
-from ..jobs.heartbeat import FILE_NAME, heartbeat_prompt
+from ..jobs.heartbeat import FILE_NAME, MOST_BYTES, heartbeat_prompt
 from ..jobs.job import Job, Outcome, Run
 from ..jobs.requests import OPERATOR, TRIGGER_SOURCES, failure_notice, request_for
 from ..store import Store
 from ..tools.contract import Caller, ToolContext, ToolError
+from ..tools.files import disk
 from ..tools.policy.baselines import running_commands
-from ..tools.policy.folders import Folders
+from ..tools.policy.paths import PathPolicy
+from ..tools.toolbox import NO_OUTPUT
 from .silent_channel import SilentChannel
 
 log = logging.getLogger(__name__)
@@ -96,10 +99,10 @@ class BackgroundRuns:
             await self._close(run, "failed", "there is nobody to tell")
 
     async def _read_tasks(self, run: Run, bot: Bot) -> None:
-        folders = self._agent(run.job, bot).toolbox.folders
+        paths = self._agent(run.job, bot).toolbox.paths(Caller(named=True, owner=True))
         try:
-            prompt = await asyncio.to_thread(_heartbeat_prompt, folders, run.job.text)
-        except (OSError, ValueError) as error:
+            prompt = await asyncio.to_thread(_heartbeat_prompt, paths, run.job.text)
+        except (ToolError, OSError, ValueError) as error:
             await self._report(run, "failed", str(error))
             return
         if prompt:
@@ -122,7 +125,7 @@ class BackgroundRuns:
         )
         call = ToolCall(run.key, "shell", json.dumps({"command": run.job.text}))
         try:
-            clearance = toolbox.check(call, caller)
+            clearance = await toolbox.check_patiently(call, caller)
             await self._store.runs.start(run.key)
             output = await toolbox.run(
                 clearance, ToolContext(toolbox.folders.of(caller), _send_no_file, caller)
@@ -130,7 +133,7 @@ class BackgroundRuns:
         except ToolError as error:
             await self._report(run, "failed", str(error))
         else:
-            is_silent = output.strip() in ("", "[No output.]", "NO_REPLY")
+            is_silent = output.strip() in ("", NO_OUTPUT, NO_REPLY)
             await self._report(run, "ok", "" if is_silent else output.strip())
 
     async def _run_prompt(self, run: Run, host: Bot) -> None:
@@ -152,10 +155,15 @@ class BackgroundRuns:
         await self._close(run, None)
 
 
-def _heartbeat_prompt(folders: Folders, fallback: str) -> str:
-    with running_commands(folders.baselines) as commands:
-        file = commands.original(folders.workspace / FILE_NAME)
-        return heartbeat_prompt(file, fallback) if file else fallback
+def _heartbeat_prompt(paths: PathPolicy, fallback: str) -> str:
+    """As with a persona file, a link is followed only to where the agent's tools reach."""
+    file = paths.folders.workspace / FILE_NAME
+    with running_commands(paths.folders.baselines) as commands:
+        original = commands.original(file)
+        if not (original and original.is_file()):
+            return fallback
+        content = disk.read_start(paths.steering_target(file, original), MOST_BYTES + 1)
+    return heartbeat_prompt(content, fallback)
 
 
 async def _send_no_file(_: Path) -> None:

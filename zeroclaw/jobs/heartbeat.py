@@ -1,7 +1,6 @@
 """The heartbeat's tasks, which are the items of a list in `HEARTBEAT.md`."""
 
 import re
-from pathlib import Path
 
 from ..text import decode
 
@@ -12,12 +11,8 @@ _ITEM = re.compile(r"[-*+][ \t]+(?P<task>\S.*)")
 _RESTING = re.compile(r"\[(?:[^\]]*\b(?:paused|completed|done)\b[^\]]*|x)\]", re.IGNORECASE)
 
 
-def heartbeat_prompt(path: Path, fallback: str) -> str:
-    """Empty if there is nothing to do. It reads a file, so call it in a thread."""
-    if not path.is_file():
-        return fallback
-    with path.open("rb") as file:
-        content = file.read(MOST_BYTES + 1)
+def heartbeat_prompt(content: bytes, fallback: str) -> str:
+    """From the file's content. Empty if there is nothing to do."""
     if len(content) > MOST_BYTES:
         raise ValueError(f"{FILE_NAME} is larger than {MOST_BYTES:,} bytes. Shorten it.")
     tasks = _tasks(decode(content))

@@ -292,6 +292,16 @@ async def test_the_heartbeat_asks_the_model_only_when_it_has_tasks(stage):
     assert "The disk is full." in stage.model.requests[2].text
 
 
+async def test_the_heartbeats_file_may_link_only_to_what_tools_reach(stage):
+    stage.config["heartbeat"] = {"enabled": True, "target": "discord", "to": stage.chat}
+    (stage.home / "closed.md").write_text("- a private note\n")
+    (stage.workspace / "HEARTBEAT.md").symlink_to(stage.home / "closed.md")
+    await stage.start()
+    await stage.ask("hi", "ok")
+    assert "HEARTBEAT.md is refused" in str(await run_now(stage, "heartbeat"))
+    assert len(stage.model.requests) == 1
+
+
 async def test_jobs_wait_while_the_scheduler_is_off(stage):
     stage.config["scheduler"] = {"enabled": False}
     await stage.start()

@@ -158,12 +158,12 @@ def test_a_zone_is_found_as_people_type_it():
     assert {written: find_zone(written) for written in typed} == typed
 
 
-def test_the_heartbeats_tasks_are_the_active_items_of_its_file(tmp_path):
-    assert heartbeat_prompt(tmp_path / "HEARTBEAT.md", "fallback") == "fallback"
+def test_the_heartbeats_tasks_are_the_active_items_of_its_file():
+    assert heartbeat_prompt(b"", "fallback") == "fallback"
     text = "# Tasks\n<!--\n- example\n-->\n- [high] mail\n  from Ann\n"
     text += "- [low|paused] news\n  - sport\n- [x] tax\n* disk"
-    (tmp_path / "HEARTBEAT.md").write_bytes(text.replace("\n", "\r\n").encode("utf-16"))
-    assert heartbeat_prompt(tmp_path / "HEARTBEAT.md", "").splitlines()[1:] == [
+    content = text.replace("\n", "\r\n").encode("utf-16")
+    assert heartbeat_prompt(content, "").splitlines()[1:] == [
         "- [high] mail",
         "  from Ann",
         "* disk",
