@@ -20,6 +20,7 @@ from prompt_toolkit.input import create_input
 from prompt_toolkit.input.typeahead import clear_typeahead
 from prompt_toolkit.key_binding import KeyBindings
 from prompt_toolkit.output import create_output
+from prompt_toolkit.utils import is_dumb_terminal
 
 from zeroclaw_config.schema.channels import ChannelConfig
 
@@ -35,6 +36,8 @@ PAGE_CHARS = 1_000_000
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _MARKS = {Style.BOLD: "**", Style.STRIKE: "~~", Style.ITALIC: "*", Style.CODE: "`"}
 _FENCE = "```"
+_BRACKET_PASTES = "\x1b[?2004h"
+_PLAIN_PASTES = "\x1b[?2004l"
 
 
 def harmless(text: str) -> str:
@@ -91,6 +94,7 @@ class TerminalChannel(Channel[ChannelConfig]):
         self.is_quiet = False
         """Only questions are printed."""
         self._history = InMemoryHistory()
+        self._brackets_pastes = keyboard.isatty() and screen.isatty() and not is_dumb_terminal()
         self._ids = itertools.count()
         self._printed: dict[str, str] = {}  # this turn's messages
         self._cursor_in: str | None = None  # the message whose line is unfinished
@@ -126,10 +130,18 @@ class TerminalChannel(Channel[ChannelConfig]):
         self._end_line()
         try:
             if self._keyboard.isatty():
-                return await self._editor.prompt_async(prompt, handle_sigint=False) + "\n"
+                return await self._prompt(prompt) + "\n"
             return await anyio.to_thread.run_sync(self._keyboard.readline, abandon_on_cancel=True)
         except (EOFError, OSError):
             return ""
+
+    async def _prompt(self, prompt: str) -> str:
+        try:
+            return await self._editor.prompt_async(prompt, handle_sigint=False)
+        finally:
+            # The editor turns this off as it ends, which would split a paste during the reply into lines.
+            if self._brackets_pastes:
+                self._write(_BRACKET_PASTES)
 
     @cached_property
     def _editor(self) -> PromptSession[str]:
@@ -149,6 +161,9 @@ class TerminalChannel(Channel[ChannelConfig]):
 
     async def aclose(self) -> None:
         self._end_line()
+        if self._brackets_pastes:
+            self._brackets_pastes = False
+            self._write(_PLAIN_PASTES)
 
     def dialect(self, place: Place) -> Dialect:
         return _TerminalDialect(PAGE_CHARS)

@@ -85,6 +85,13 @@ class Terminal:
     def type(self, keys):
         os.write(self._descriptor, keys.encode())
 
+    @property
+    def brackets_pastes(self):
+        return 2004 << 5 in self._screen.mode  # as pyte keeps a private mode
+
+    def paste(self, text):
+        self.type(f"\x1b[200~{text}\x1b[201~" if self.brackets_pastes else text)
+
     async def sees(self, text):
         """Wait for `text`, after whatever was waited for last."""
         try:

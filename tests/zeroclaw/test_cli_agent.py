@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.sims.model import Answer, ModelSim, without_notes
+from tests.sims.server import eventually
 from tests.zeroclaw.shell import execute, in_terminal, invoke, models, spawn, write_config
 from zeroclaw_channels import Activity, Notice, Place, Prose, Reply
 from zeroclaw_channels.streaming.pages import Pager
@@ -114,6 +115,25 @@ async def test_editing_pasting_and_recalling_a_line(tmp_path, model):
     assert [without_notes(seen.body["messages"][-1]["content"]) for seen in model.requests] == [
         "  one\ntwo!"
     ] * 2
+
+
+async def test_a_paste_during_a_reply_is_one_message(tmp_path, model):
+    gate = asyncio.Event()
+    model.will(Answer("Slowly it goes on", gate=gate), Answer("Second."))
+    async with in_terminal(tmp_path, "agent") as terminal:
+        await terminal.sees("> ")
+        terminal.type("hi\r")
+        await terminal.sees("Slowly")
+        terminal.paste("one\rtwo\rthree")
+        await terminal.sees("three")
+        gate.set()
+        await terminal.sees("> one")
+        terminal.type("\r")
+        await terminal.sees("Second.\n> ")
+        terminal.type("/exit\r")
+        assert await terminal.process.wait() == 0
+        await eventually(lambda: not terminal.brackets_pastes, "the terminal to be as it was")
+    assert without_notes(model.requests[1].body["messages"][-1]["content"]) == "one\ntwo\nthree"
 
 
 async def test_a_person_at_a_terminal(tmp_path, model):
