@@ -37,8 +37,8 @@ def opening(text: str) -> str:
 
 
 def subject(arguments: Mapping[str, object]) -> str:
-    """What a call is about, in full: its command, address or path, else its first argument."""
-    telling = [arguments[key] for key in ("command", "url", "path") if key in arguments]
+    """What a call is about, in full: its command, address, pattern or path, else its first argument."""
+    telling = [arguments[key] for key in ("command", "url", "pattern", "path") if key in arguments]
     return _as_text(next(iter([*telling, *arguments.values()]), ""))
 
 

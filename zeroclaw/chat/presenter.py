@@ -3,7 +3,6 @@
 Events are only collected. The reply is built when the writer is about to show it, which is far less often.
 """
 
-import json
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -36,6 +35,8 @@ from ..agent.events import (
 from ..agent.loop import rounds
 from ..memory.facts import announcement
 from ..redact import Redactor
+from ..tools.record import as_run
+from .approval_text import subject
 
 LONG_WAIT_SECS = 3
 LIVE_REASONING_CHARS = 500
@@ -192,7 +193,7 @@ class Presenter:
         if isinstance(block, Thinking) and self._settings.show_reasoning == "folded" and block.text.strip():
             return Prose(mask(block.text), aside=True)
         if isinstance(block, ToolCall) and (result := results.get(block.id)) and not result.is_error:
-            ran = ToolCall(block.id, block.name, result.arguments) if result.arguments else block
+            ran = as_run(block, result)
             if change := announcement(ran):  # always shown, and never folded
                 return Notice(self._redact(change))
         if not self._settings.show_tool_calls:
@@ -208,22 +209,15 @@ class Presenter:
         if result is None:
             output = _last_lines(self._redact, self._output[call.id])
             return Activity(call.id, call.name, self._detail(call), output=output)
-        ran = ToolCall(call.id, call.name, result.arguments) if result.arguments else call
+        ran = as_run(call, result)
         state: Literal["done", "failed"] = "failed" if result.is_error else "done"
         return Activity(call.id, call.name, self._detail(ran), state, not_run=_NOT_RUN.get(result.outcome))
 
     def _detail(self, call: ToolCall) -> str:
-        """What a call is about: its path or command, else its first argument."""
         if call.arguments not in self._details:
-            self._details[call.arguments] = self._read_detail(call)
+            text = self._redact(subject(call.parse_partial()))
+            self._details[call.arguments] = _shortened(text, DETAIL_CHARS)
         return self._details[call.arguments]
-
-    def _read_detail(self, call: ToolCall) -> str:
-        arguments = call.parse_partial()
-        telling = [arguments[key] for key in ("command", "url", "pattern", "path") if key in arguments]
-        value = next(iter([*telling, *arguments.values()]), "")
-        text = self._redact(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
-        return _shortened(text, DETAIL_CHARS)
 
 
 def _last_lines(redact: Redactor, output: str) -> str:

@@ -5,11 +5,9 @@ A *scope* is one person's private chats, or one group. It comes from the caller 
 
 import asyncio
 import math
-import re
 from functools import partial
 
 from zeroclaw_config import Settings
-from zeroclaw_providers import Text, UserMessage
 
 from ..conversation import Snapshot
 from ..framing import frame
@@ -30,9 +28,6 @@ DEFAULT_EXCERPTS = 10
 MOST_EXCERPTS = 30
 MOST_QUERY_CHARS = 2000
 
-_OUTSIDE_FRAME = re.compile(
-    "<(attached-file|earlier-in-this-thread|in-reply-to|recent-in-this-chat|webhook-payload)[ >]"
-)
 _KEY = string("A short name, such as 'allergies'.", maxLength=facts.MOST_KEY_CHARS)
 _QUERY = string("Words to look for.", maxLength=MOST_QUERY_CHARS)
 _STORE_HELP = (
@@ -60,7 +55,7 @@ class Memory:
     async def begin_turn(self, conversation: Snapshot, caller: Caller) -> str:
         """Note whose conversation it is, and return the prompt's section of facts."""
         scope = conversation.scope
-        shows_scope = _is_person(caller) or (caller.place is not None and caller.place.group)
+        shows_scope = caller.is_person or (caller.place is not None and caller.place.group)
         if scope != caller.scope and shows_scope:
             claim = self._scopes.claim(conversation.id, caller.scope)
             scope, kept = await asyncio.gather(claim, self._facts_of(caller))  # one transaction on SQLite
@@ -69,7 +64,7 @@ class Memory:
         if scope != caller.scope:
             return ""
         # What was saved since the oldest message in view is in view too, as the call that saved it.
-        as_of = (conversation.entries[0].at or 0) if conversation.entries and _is_person(caller) else math.inf
+        as_of = (conversation.entries[0].at or 0) if conversation.entries and caller.is_person else math.inf
         return facts.prompt_section(kept, as_of)
 
     async def _facts_of(self, caller: Caller) -> list[Fact]:
@@ -117,7 +112,7 @@ class Memory:
 
     async def _search(self, arguments: Arguments, context: ToolContext) -> str:
         caller = context.caller
-        reach = Reach(await self._scope_of(context), context.conversation if _is_person(caller) else None)
+        reach = Reach(await self._scope_of(context), context.conversation if caller.is_person else None)
         limit = min(arguments.get("limit", DEFAULT_EXCERPTS), MOST_EXCERPTS)
         found = await self._history.search(reach, arguments["query"], limit)
         if not found.passages:
@@ -135,20 +130,9 @@ class Memory:
         return scope
 
 
-def _is_person(caller: Caller) -> bool:
-    return caller.trigger in (None, "button")
-
-
 def _judge_change(situation: Situation, arguments: Arguments) -> Judgement:
     """Outside text could otherwise leave an instruction for every later conversation."""
     if not facts.normal_key(arguments["key"]) or not arguments.get("content", "-").strip():
         raise ToolError("The key or the content is blank.")
-    texts = (
-        part.text
-        for message in situation.record.turn
-        if isinstance(message, UserMessage)
-        for part in message.content
-        if isinstance(part, Text)
-    )
-    has_read = situation.record.has_read_outside_text or any(map(_OUTSIDE_FRAME.search, texts))
+    has_read = situation.record.has_read_outside_text
     return Judgement(ask=has_read, once=has_read)

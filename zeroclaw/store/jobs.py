@@ -83,13 +83,6 @@ class Jobs(Repository):
         _delete(db, [id])
 
     @transaction
-    def remove_all_of(self, db: Connection, bot: str, user_id: str) -> int:
-        """Returns how many jobs the person had made."""
-        ids = db.scalars(select(jobs.c.id).where(jobs.c.bot == bot, jobs.c.maker == user_id)).all()
-        _delete(db, ids)
-        return len(ids)
-
-    @transaction
     def prune(self, db: Connection, before: float) -> None:
         """Forget jobs that had their last run before then. The config's stay, or they would be new again."""
         recent = select(job_runs.c.key).where(

@@ -60,6 +60,11 @@ class Record:
         return _finished(self.messages)
 
 
+def as_run(call: ToolCall, result: ToolResult) -> ToolCall:
+    """The call as it ran, after any change by a hook."""
+    return replace(call, arguments=result.arguments) if result.arguments else call
+
+
 def is_call_list(text: str) -> bool:
     return text.startswith(f"<system-reminder>\n{CALL_LIST_HEADING}")
 
@@ -92,6 +97,4 @@ def _finished(messages: Sequence[Message]) -> Iterator[FinishedCall]:
             calls = {call.id: call for call in message.calls}
             is_read = message is not latest
         elif isinstance(message, ToolResult) and message.call_id in calls:
-            call = calls[message.call_id]
-            as_run = replace(call, arguments=message.arguments) if message.arguments else call
-            yield FinishedCall(as_run, message, is_read)
+            yield FinishedCall(as_run(calls[message.call_id], message), message, is_read)
