@@ -1,9 +1,10 @@
 """A conversation as plain values: what the store loads, and what the agent works on."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from zeroclaw_config.schema.agents import ThinkingLevel
-from zeroclaw_providers import Message, Usage
+from zeroclaw_providers import Message, Text, Usage, UserMessage
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,3 +69,14 @@ class Snapshot:
     running_calls: frozenset[str] = frozenset()
     scope: str | None = None
     """Whose searches reach it, as `Caller.scope` names them. None until somebody has spoken in it."""
+
+
+def texts_of(entries: Iterable[Entry]) -> Iterator[str]:
+    """What was written in these messages and their attachments."""
+    for entry in entries:
+        if not isinstance(entry.message, UserMessage):
+            yield entry.message.text
+            continue
+        parts = [part.text for part in entry.message.content if isinstance(part, Text)]
+        # Not what they quoted, which is often the notice of the last failure.
+        yield from [entry.utterance.text, *parts[1:]] if entry.utterance else parts

@@ -3,7 +3,6 @@
 import asyncio
 import time
 from contextlib import aclosing
-from dataclasses import replace
 
 import pytest
 
@@ -105,12 +104,11 @@ async def ask_and_hold(stage, *answers):
     """Returns what lets the model go on with these answers, once the beginning of its reply is on screen."""
     gate = asyncio.Event()
     (stage.home / "agents/default/workspace/rash.txt").write_text("a photo")
-    look = Answer("Let me see.", calls=[("file_read", {"path": "notes.txt"})])
-    stage.model.will(look, replace(answers[0], gate=gate), *answers[1:])
+    look = Answer("Let me see.", calls=[("file_read", {"path": "notes.txt"})], gate=gate)
+    stage.model.will(look, *answers)
     await stage.start()
     await stage.say("hello")
-    await stage.sees("Let me see.")
-    await eventually(lambda: len(stage.model.requests) == 2, "the second request")
+    await stage.sees("Let me")
     return gate
 
 
@@ -125,9 +123,19 @@ async def test_a_running_turn_posts_no_more_text_file_or_approval(stage, encrypt
     await stage.sees("!new")
     gate.set()
     await stage.rests()
-    assert "no longer private" in stage.model.requests[-1].text  # as the result of `send_file`
     assert "rash" not in ever_written(stage)
     assert not stage.platform.media
+    assert notices(stage) == 1
+
+
+async def test_a_running_turn_is_stopped_once_its_reply_is_refused(stage):
+    gate = await ask_and_hold(stage, Answer("About your rash, I ", ending="silent"))
+    let_bob_in(stage)
+    await stage.say("!help")
+    await stage.sees("!new")
+    gate.set()
+    await stage.rests()
+    assert stage.bot.runner.outcomes == {"stopped": 1}
     assert notices(stage) == 1
 
 

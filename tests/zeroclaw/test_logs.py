@@ -108,3 +108,18 @@ async def test_what_people_write_is_logged_only_on_request(stage, capsys, messag
     assert ("private-question" in written, "private-answer" in written) == (message_text, message_text)
     assert API_KEY not in written
     assert len({record["turn"] for record in records(written) if "turn" in record}) == 1
+
+
+@pytest.mark.parametrize("message_text", [False, True])
+@pytest.mark.parametrize("question", ["pin xk4499", "my passport is xk4499,\nand it has run out"])
+async def test_text_that_a_vendor_echoes_is_logged_only_on_request(stage, capsys, question, message_text):
+    stage.config["logging"] = {"format": "json", "message_text": message_text}
+    error = f"no valid input: '{question}'"
+    stage.model.will(Answer(status=503, error=error), Answer(status=400, error=error))
+    await stage.start()
+
+    await stage.ask(question, "no valid input")
+
+    messages = [record["message"] for record in records(capsys.readouterr().err)]
+    retry, failure, ending = (message for message in messages if "no valid input" in message)
+    assert ["xk4499" in line for line in (retry, failure, ending)] == [message_text, message_text, False]

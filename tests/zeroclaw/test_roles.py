@@ -1,5 +1,7 @@
 """Owners, members and guests. Alice is named first, so she is the owner, and Bob is a member."""
 
+import asyncio
+
 import pytest
 
 from tests.sims.model import Answer
@@ -123,3 +125,27 @@ async def test_a_username_stays_with_the_first_id_seen_with_it_across_a_restart(
         assert access.role(Sender("999", username=f"user{ALICE}")) is Role.STRANGER
         assert access.role(Sender(str(ALICE), username="renamed")) is Role.OWNER
         assert stage.bot.named_users() == [str(ALICE)]
+
+
+@pytest.mark.parametrize("stopper", [ALICE, BOB])
+async def test_only_the_askers_stop_gives_up_the_file_of_a_relayed_approval(stage, monkeypatch, stopper):
+    chats = {ALICE: stage.chat, BOB: stage.platform.dm(BOB)}
+    stage.risk["approvers"] = "owners"
+    stage.model.will(Answer(calls=[("file_write", {"path": "note.txt", "content": "line\n" * 100})]))
+    await stage.start()
+    uploads = []
+
+    async def upload_slowly(place, path):
+        uploads.append(asyncio.get_running_loop().create_future())
+        await uploads[0]
+
+    monkeypatch.setattr(stage.bot.outbox.channel, "send_file", upload_slowly)
+    await stage.say("write", chats[BOB], user=BOB)
+    [upload] = await eventually(lambda: uploads, "the upload")
+    await stage.say("/stop", chats[stopper], user=stopper)
+    if stopper == BOB:
+        await eventually(upload.cancelled, "the upload's end")
+    else:
+        await eventually(lambda: stage.platform.texts(stage.chat), "the answer to /stop")
+        upload.set_result(None)
+        await stage.sees("May I run file_write")

@@ -18,8 +18,10 @@ from zeroclaw_providers import (
     UserMessage,
 )
 
-from .. import metrics
+from .. import logs, metrics
 from ..abort import Aborted
+from ..audit import without_echoes
+from ..conversation import texts_of
 from . import compaction
 from .events import AgentEvent, Compacting, MessageEnd, MessageStart, MessageUpdate, Retry
 from .history import History
@@ -39,6 +41,8 @@ MOST_RESTARTS = 3
 """How often stream rules, and how often the edit guard, make the model start again in one turn."""
 MOST_CALLS = 1000
 """In one message."""
+MOST_LOGGED_CHARS = 1000
+"""Of a vendor's error that is searched for message text."""
 
 
 class _Restart(Exception):
@@ -86,7 +90,7 @@ class Session:
         try:
             await compaction.compact(self._history, cut, self._limits.window_tokens, self._ask_aside)
         except ProviderError as error:
-            log.warning("Compaction failed: %s", error)
+            log.warning("Compaction failed: %s", await self._for_log(error.failure))
             self._may_compact = False
             return error.failure
         return None
@@ -122,7 +126,7 @@ class Session:
             await history.add(reminder(str(restart)))
             return
         if failure := message.failure:
-            log.error("The model failed (%s): %s", failure.kind, failure.message)
+            log.error("The model failed (%s): %s", failure.kind, await self._for_log(failure))
             if blames_content(failure):
                 await history.withdraw_unanswered()  # or it would spoil every later turn too
             raise TurnEnded(explain(failure, with_advice=not history.is_isolated))
@@ -203,7 +207,8 @@ class Session:
                 self.notes.append(note)
             if not message.failure or (wait := attempts.after(message.failure)) is None:
                 return message
-            log.warning("%s failed, next attempt in %.1f s: %s", model.entry, wait, message.failure.message)
+            why = await self._for_log(message.failure)
+            log.warning("%s failed, next attempt in %.1f s: %s", model.entry, wait, why)
             self._emit(Retry(message.failure, wait))
             await asyncio.sleep(wait)
 
@@ -251,6 +256,13 @@ class Session:
             raise TurnEnded(
                 "The reply could not be checked against this bot's rules, so it is withheld."
             ) from None
+
+    async def _for_log(self, failure: Failure) -> str:
+        """A vendor's error may quote the request."""
+        if logs.transcript.isEnabledFor(logging.INFO):
+            return failure.message
+        error = " ".join(self._settings.redact(failure.message).split())[:MOST_LOGGED_CHARS]
+        return await asyncio.to_thread(without_echoes, error, list(texts_of(self._history.kept)))
 
     def _drop(self) -> None:
         """Take an attempt off the screen."""

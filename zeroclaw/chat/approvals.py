@@ -182,7 +182,7 @@ class Approvals:
         with _attachment(call.details) as attachment:
             if attachment:  # first, so that the buttons never show without it
                 try:
-                    await self._outbox.send_file(place, attachment)
+                    await self._outbox.send_file(place, attachment, asked_in=request.place)
                 except ToolError:
                     raise _Undeliverable from None
             delivery = await self._post(place, final)

@@ -75,7 +75,8 @@ class Outbox:
     async def redeliver(self, ledger: Ledger, final: Reply | Upload) -> None:
         """Show a stored reply, part of which may be on screen already, or send a stored file."""
         if isinstance(final, Upload):
-            await self._report_upload(ledger.place, final, self.uploads.start(self.channel, ledger, final))
+            sending = self.uploads.start(self.channel, ledger, final, asked_in=ledger.place)
+            await self._report_upload(ledger.place, final, sending)
             return
         delivery = Delivery(self, ledger, resumed=True)
         self._redelivering.add(delivery)
@@ -91,13 +92,13 @@ class Outbox:
         cut = [delivery.cut_off() for delivery in self._redelivering if delivery.ledger.place == place]
         return self.uploads.cancel(place) or any(cut)
 
-    async def send_file(self, place: Place, path: Path) -> None:
-        """Post a file. Raises `ToolError` unless it is known to have arrived."""
+    async def send_file(self, place: Place, path: Path, asked_in: Place) -> None:
+        """Raises `ToolError` unless the file is known to have arrived. A stop in `asked_in` gives it up."""
         try:
             file = await describe(path)
         except Fatal as error:
             raise ToolError(f"The file was not sent: {error}") from error
-        sending = self.uploads.start(self.channel, new_ledger(place), file)
+        sending = self.uploads.start(self.channel, new_ledger(place), file, asked_in)
         try:
             await asyncio.wait([sending], timeout=UPLOAD_PATIENCE_SECS)
         finally:
@@ -146,13 +147,17 @@ class Delivery:
         observe: Callable[[float], None] | None = None,
         stop_button: Button | None = None,
         read_pace: ReadPace | None = None,
+        on_refused: Callable[[], object] = lambda: None,
     ) -> None:
-        """`read_pace` is that of the model whose words are shown. The other keywords are the `Writer`'s."""
+        """`read_pace` is that of the model whose words are shown. `on_refused` is told if the chat takes no
+        more of the reply. The other keywords are the `Writer`'s.
+        """
         self.bot = outbox.channel.name
         self.read_pace = read_pace
         self._outbox = outbox
         self._asker = asker
         self._observe = observe
+        self._on_refused = on_refused
         self._stop_button = stop_button
         self._reply: Reply | Draft = Reply()
         self._token_rejected = False
@@ -183,7 +188,7 @@ class Delivery:
 
     async def send_file(self, path: Path) -> None:
         """Post a file beside the reply. Raises `ToolError` unless it is known to have arrived."""
-        await self._outbox.send_file(self.ledger.place, path)
+        await self._outbox.send_file(self.ledger.place, path, asked_in=self.ledger.place)
 
     async def close(self, final: Reply) -> bool:
         """Deliver `final`, and take it out of the store. Returns whether it arrived."""
@@ -235,6 +240,8 @@ class Delivery:
             if self._writer.failure is None:
                 return False  # a part was blocked, and the reply says so itself
             if self._channel is self._outbox.channel and not await self._worth_another_try():
+                if not self._token_rejected:
+                    self._on_refused()
                 return False
             await self._writer.save()
             self._open(self.ledger, resumed=True)

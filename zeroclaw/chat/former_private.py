@@ -3,6 +3,7 @@
 A request keeps the place that it had when it was made, and with it the asker's private memory and files.
 A job, a message in a queue and a turn that is resumed can each start long after that. This keeps them from
 running there. What has begun already is held back by the adapter: see `Channel.has_become_group`.
+The runner stops a turn whose reply is held back in that way.
 """
 
 import asyncio

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import logging
+import weakref
 from collections import Counter
 from collections.abc import AsyncIterator
 
@@ -128,6 +129,7 @@ class TurnRunner:
         if replaced and replaced.ledger:
             turn.ledger = replaced.ledger.handed_to(turn.id)
         await self._store.replies.begin(self._bot, turn.ledger, turn.messages, turn.attempt)
+        weak_turn = weakref.ref(turn)  # the turn holds its delivery, and a cycle would wait for the collector
         return Delivery(
             self._outbox,
             turn.ledger,
@@ -136,7 +138,13 @@ class TurnRunner:
             observe=trace.see_write,
             stop_button=stop_button(turn.id) if self._outbox.channel.settings.stop_button else None,
             read_pace=ReadPace(self._pool.readers),
+            on_refused=lambda: self._outbox.tasks.spawn(self._stop_if_exposed(weak_turn())),
         )
+
+    async def _stop_if_exposed(self, turn: Turn | None) -> None:
+        """Or its tools would go on running where nobody sees them."""
+        if turn and await is_exposed(self._outbox.channel, turn.request) and not turn.is_over:
+            turn.stop()
 
     async def _work(self, turn: Turn, presenter: Presenter, delivery: Delivery, trace: TurnTrace) -> Ending:
         try:
@@ -165,14 +173,14 @@ class TurnRunner:
     async def _finish(self, turn: Turn, ending: Ending, final: Reply, record: TurnRecord) -> None:
         for observer in self._pool.observers:
             await observer.turn_ended(self._bot, turn.request, ending)
-        await asyncio.gather(  # together, so that SQLite commits once
+        reason, _ = await asyncio.gather(  # together, so that SQLite commits once
             self._store.audit.put_turn(record),
             self._store.replies.finish(self._bot, turn.ledger, final, turn.messages),
         )
         self.outcomes[ending.outcome] += 1
         metrics.TURNS.labels(self._bot, ending.outcome).inc()
         level = logging.WARNING if ending.outcome == "failed" else logging.INFO
-        why = f": {record.reason}" if record.reason else ""
+        why = f": {reason}" if reason else ""
         chat = record.place.chat
         log.log(level, "%s: turn %s in chat %s for %s%s", self._bot, ending.outcome, chat, record.person, why)
 

@@ -31,17 +31,20 @@ class Uploads:
     def __init__(self, replies: Replies, tasks: Tasks) -> None:
         self._replies = replies
         self._tasks = tasks
-        self._sending: dict[Ledger, Sending] = {}
+        self._sending: dict[Ledger, tuple[Place, Sending]] = {}
 
-    def start(self, channel: Channel[Any], ledger: Ledger, file: Upload) -> Sending:
-        self._sending[ledger] = self._tasks.spawn(self._send(channel, ledger, file))
-        return self._sending[ledger]
+    def start(self, channel: Channel[Any], ledger: Ledger, file: Upload, asked_in: Place) -> Sending:
+        """`asked_in` is the place of the turn that the file belongs to, wherever the file goes."""
+        sending = self._tasks.spawn(self._send(channel, ledger, file))
+        self._sending[ledger] = (asked_in, sending)
+        return sending
 
     def cancel(self, place: Place) -> bool:
-        """Give up the files for `place`. Returns whether there were any."""
-        ledgers = [ledger for ledger in self._sending if ledger.place == place]
+        """Give up the files of the turns in `place`. Returns whether there were any."""
+        ledgers = [ledger for ledger, (asked_in, _) in self._sending.items() if asked_in == place]
         for ledger in ledgers:
-            self._tasks.spawn(self._forget(ledger, self._sending.pop(ledger)))
+            _, sending = self._sending.pop(ledger)
+            self._tasks.spawn(self._forget(ledger, sending))
         return bool(ledgers)
 
     async def _forget(self, ledger: Ledger, sending: Sending) -> None:

@@ -76,11 +76,13 @@ class MessageMark:
 
 class Audit(Repository):
     @transaction
-    def put_turn(self, db: Connection, record: TurnRecord) -> None:
+    def put_turn(self, db: Connection, record: TurnRecord) -> str:
+        """Returns the reason as it is kept, without the message text that it may quote."""
         row = {name: getattr(record, name) for name in _TURN_FIELDS} | {"place": place_key(record.place)}
-        if record.outcome == "failed" and record.model and record.conversation is not None:
+        if record.reason and record.model and record.conversation is not None:
             row["reason"] = without_echoes(record.reason, latest_texts(db, record.conversation))
         db.execute(self._database.upsert(turn_records, *_TURN_FIELDS[1:]), row)
+        return str(row["reason"])
 
     @transaction
     def note_delivery(self, db: Connection, record: TurnRecord) -> None:

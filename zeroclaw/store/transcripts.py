@@ -6,7 +6,7 @@ from sqlalchemy import Connection
 
 from zeroclaw_providers import AssistantMessage, Text, UserMessage
 
-from ..conversation import Entry
+from ..conversation import Entry, texts_of
 from .conversations import entry_of
 from .database import Repository, transaction
 from .tables import messages
@@ -35,15 +35,9 @@ class Transcripts(Repository):
 def latest_texts(db: Connection, conversation: int) -> list[str]:
     """The starts of the newest messages, and of their attachments."""
     newest = messages.select().filter_by(conversation=conversation).order_by(messages.c.seq.desc())
-    texts = []
-    for entry in map(entry_of, db.execute(newest.limit(LATEST_MESSAGES))):
-        if not isinstance(entry.message, UserMessage):
-            texts.append(entry.message.text)
-            continue
-        parts = [part.text for part in entry.message.content if isinstance(part, Text)]
-        # Not what they quoted, which is often the notice of the last failure.
-        texts += [entry.utterance.text, *parts[1:]] if entry.utterance else parts
-    return [text[:LATEST_CHARS] for text in texts]
+    return [
+        text[:LATEST_CHARS] for text in texts_of(map(entry_of, db.execute(newest.limit(LATEST_MESSAGES))))
+    ]
 
 
 def _speech(entry: Entry) -> Speech | None:
