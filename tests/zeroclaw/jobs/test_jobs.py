@@ -247,6 +247,8 @@ async def test_a_command_passes_the_security_check_and_its_output_is_posted(stag
 
     configure(stage, command="touch made")
     await stage.reload()
+    while (await stage.bot.store.jobs.find("cron.task")).job.text != "touch made":
+        await asyncio.sleep(0.01)
     assert (await run_now(stage, "cron.task")).outcome == "failed"
     await stage.sees('The job "task" failed')
     assert not (stage.workspace / "made").exists()
