@@ -1,4 +1,7 @@
-PYTHON ?= python3
+# aiogram does not install on Python 3.15.
+IS_SUPPORTED := -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 15))'
+PYTHON ?= $(shell for name in python3 python3.14 python3.13 python3.12 python3.11; do \
+	$$name $(IS_SUPPORTED) 2> /dev/null && echo $$name && exit; done; echo python3)
 BIN := .venv/bin
 PIP_INSTALL := $(BIN)/pip install --disable-pip-version-check --constraint constraints.txt
 INSTALL := $(PIP_INSTALL) --editable
@@ -9,7 +12,7 @@ COMPILE := $(BIN)/python -m compileall -q config providers channels zeroclaw
 install: .venv/installed
 
 $(BIN)/pip:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "zeroclaw needs Python 3.11 or later: make PYTHON=python3.12")'
+	@$(PYTHON) $(IS_SUPPORTED) || { echo "zeroclaw needs Python 3.11 to 3.14. Install one, or name it: make PYTHON=/path/to/python3.14" >&2; exit 1; }
 	$(PYTHON) -m venv .venv
 
 # All that development needs.
