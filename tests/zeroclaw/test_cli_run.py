@@ -145,7 +145,7 @@ async def test_with_no_model_anywhere_it_says_how_to_get_one(tmp_path, monkeypat
     async with Pages({}) as nothing:
         look_for_servers_at(monkeypatch, nothing)
         result = await invoke(tmp_path, "run")
-    assert result.exit_code == 1 and "pip install '.[local]'" in result.stderr
+    assert result.exit_code == 1 and "install 'zeroclaw-py[local]'" in result.stderr
 
 
 def test_a_worker_that_fails_is_reported():

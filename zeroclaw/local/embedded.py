@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from importlib.util import find_spec
 
 from zeroclaw_config import ConfigError, ProviderConfig
+from zeroclaw_config.extras import install_command
 
 from .model import LocalModel
 
@@ -15,7 +16,7 @@ WORKER = (sys.executable, "-P", "-m", f"{__package__}.worker")
 OTHER_WAYS = "set a vendor's key such as ANTHROPIC_API_KEY, start Ollama, or run `zeroclaw quickstart`"
 NOT_INSTALLED = (
     "No model is configured, and neither Ollama nor llama-server is running with one. For a small model that "
-    f"runs on this machine, use `make run` or `pip install '.[local]'` in zeroclaw's folder. Or {OTHER_WAYS}."
+    f"runs on this machine, run `{install_command('local')}`. Or {OTHER_WAYS}."
 )
 
 

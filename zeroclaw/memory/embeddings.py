@@ -10,6 +10,7 @@ from typing import Protocol
 import httpx2
 from pydantic import BaseModel, Field, FiniteFloat, ValidationError
 
+from zeroclaw_config.extras import install_command
 from zeroclaw_config.schema.memory import CUSTOM, MemoryConfig
 
 from ..redact import Redactor
@@ -101,7 +102,7 @@ class LocalEmbedder:
 
     def _embed(self, texts: Sequence[str]) -> list[Vector]:
         if not all(map(find_spec, ("onnxruntime", "tokenizers", "huggingface_hub"))):
-            raise EmbeddingError("a local model needs the `embeddings` extra: pip install '.[embeddings]'")
+            raise EmbeddingError(f"a local model needs an extra: `{install_command('embeddings')}`")
         from .onnx_model import load
 
         try:

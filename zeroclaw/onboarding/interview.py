@@ -10,6 +10,7 @@ import tomli_w
 
 from zeroclaw_channels.platforms import PLATFORMS
 from zeroclaw_config import Config
+from zeroclaw_config.extras import install_command
 from zeroclaw_config.loading import report
 from zeroclaw_config.loading.bots import Token
 from zeroclaw_config.loading.settings import assess
@@ -137,7 +138,7 @@ class Interview:
             return {}
         row = PLATFORMS[platform]
         if not row.is_installed:
-            raise Failed(f"its packages are missing. Install zeroclaw with the extra [{platform}].")
+            raise Failed(f"its packages are missing. Run `{install_command(platform)}`.")
         if not any(self._flags.get(token.key) for token in row.tokens):
             click.echo(row.setup_help)
         table: Table = {"enabled": True}

@@ -3,6 +3,7 @@
 Files of the Rust ZeroClaw have such tables, with values that only it knows, on machines without the extra.
 """
 
+from ..extras import install_command
 from ..plan import channel_entries
 from ..schema import Config
 from ..schema.channels import OPTIONAL_PLATFORMS
@@ -22,7 +23,7 @@ def switch_off_unusable_bots(config: Config, draft: Draft, platforms: Platforms)
         if draft.downgrade(key, f"Until then, {name} is off"):
             unusable.add(name)
         elif not draft.is_dormant(key) and not platforms[platform].is_installed:
-            draft.warn(key, f"is off: its packages are missing. Install zeroclaw with the extra [{platform}]")
+            draft.warn(key, f"is off: its packages are missing. Run `{install_command(platform)}`")
             unusable.add(name)
     for platform in OPTIONAL_PLATFORMS:
         draft.downgrade(("channels", platform), "Until then, it is ignored")

@@ -7,6 +7,7 @@ from importlib.util import find_spec
 
 from pydantic import ValidationError
 
+from ..extras import install_command
 from ..schema.base import Table
 from ..schema.search import WebSearchConfig
 from ..schema.skills import SkillBundle
@@ -44,7 +45,7 @@ def _settle_web_search(draft: Draft) -> None:
         if needed and not draft.get(*_SEARCH, needed):
             draft.fail(choice, f"is {provider}, which needs {needed}")
         elif provider in ("", "duckduckgo") and not find_spec("ddgs"):
-            draft.fail(_SEARCH, "uses DuckDuckGo, which needs: pip install 'zeroclaw-py[duckduckgo]'")
+            draft.fail(_SEARCH, f"uses DuckDuckGo, which needs an extra: `{install_command('duckduckgo')}`")
     _validate(draft, _SEARCH, WebSearchConfig)
     _switch_off_if_faulty(draft, _SEARCH, "Web search is off")
 
