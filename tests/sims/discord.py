@@ -70,15 +70,27 @@ def person(user):
     return {"id": str(user), "username": f"user{user}", "discriminator": "0", "avatar": None}
 
 
+def compressor(kind):
+    """discord.py asks for Zstandard where Python has it, which is from 3.14 on."""
+    if kind == "zstd-stream":
+        from compression.zstd import ZstdCompressor
+
+        zstd = ZstdCompressor(1)
+        return lambda data: zstd.compress(data, zstd.FLUSH_BLOCK)
+    assert kind == "zlib-stream"
+    stream = zlib.compressobj(1)
+    return lambda data: stream.compress(data) + stream.flush(zlib.Z_SYNC_FLUSH)
+
+
 class Link:
     """One gateway connection, compressed as a stream."""
 
-    def __init__(self, socket):
-        self.socket, self.zlib, self.silent = socket, zlib.compressobj(1), False
+    def __init__(self, socket, compression):
+        self.socket, self.compress, self.silent = socket, compressor(compression), False
 
     async def send(self, packet):
         if not self.silent:
-            frame = self.zlib.compress(json.dumps(packet).encode()) + self.zlib.flush(zlib.Z_SYNC_FLUSH)
+            frame = self.compress(json.dumps(packet).encode())
             with contextlib.suppress(ConnectionError):
                 await self.socket.send_bytes(frame)
 
@@ -296,7 +308,7 @@ class DiscordSim(PlatformSim):
     # The gateway.
 
     async def _gateway(self, request):
-        link = Link(web.WebSocketResponse(timeout=0.1))
+        link = Link(web.WebSocketResponse(timeout=0.1), request.query["compress"])
         await link.socket.prepare(request)
         await link.send({"op": 10, "d": {"heartbeat_interval": self.heartbeat_ms}})
         async for frame in link.socket:
