@@ -1,6 +1,9 @@
+import shlex
+import sys
+
 import pytest
 
-from zeroclaw_config.loading import optional_tools
+from zeroclaw_config.loading import memory, optional_tools
 
 
 def test_search_needs_its_table(home):
@@ -31,6 +34,14 @@ def test_a_missing_extra_switches_search_off(home, monkeypatch):
     settings = home.load("[web_search]\nenabled = true")
     assert settings.config.web_search is None
     assert "[duckduckgo]" in str(settings.warnings)
+
+
+def test_a_missing_extra_switches_local_embeddings_off_and_the_fix_names_this_python(home, monkeypatch):
+    monkeypatch.setattr(memory, "find_spec", lambda _: None)
+    settings = home.load('[memory]\nembedding_provider = "local"')
+    assert settings.config.memory.embedding_provider == "none"
+    [command] = [shlex.split(line.split("`")[1]) for line in settings.warnings if "embedding" in line]
+    assert sys.executable in command and command[-2:] == ["install", "zeroclaw-py[embeddings]"]
 
 
 def test_search_that_is_off_is_not_checked(home):

@@ -4,13 +4,11 @@ import asyncio
 import functools
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from importlib.util import find_spec
 from typing import Protocol
 
 import httpx2
 from pydantic import BaseModel, Field, FiniteFloat, ValidationError
 
-from zeroclaw_config.extras import install_command
 from zeroclaw_config.schema.memory import CUSTOM, MemoryConfig
 
 from ..redact import Redactor
@@ -101,8 +99,6 @@ class LocalEmbedder:
         return await asyncio.get_running_loop().run_in_executor(self._thread, self._embed, texts)
 
     def _embed(self, texts: Sequence[str]) -> list[Vector]:
-        if not all(map(find_spec, ("onnxruntime", "tokenizers", "huggingface_hub"))):
-            raise EmbeddingError(f"a local model needs an extra: `{install_command('embeddings')}`")
         from .onnx_model import load
 
         try:

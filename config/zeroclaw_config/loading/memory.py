@@ -1,13 +1,16 @@
 """`[memory]` may have been written for the Rust ZeroClaw, so a fault in it never stops the start."""
 
 from collections.abc import Mapping
+from importlib.util import find_spec
 
 from pydantic import ValidationError
 
+from ..extras import install_command
 from ..schema.memory import MemoryConfig
 from .draft import Draft
 
 _KEY = ("memory", "embedding_api_key")
+_LOCAL_MODULES = ("onnxruntime", "tokenizers", "huggingface_hub")
 
 
 def adapt_memory(draft: Draft, environ: Mapping[str, str]) -> None:
@@ -25,6 +28,10 @@ def adapt_memory(draft: Draft, environ: Mapping[str, str]) -> None:
         else:
             draft.warn(("memory", "embedding_provider"), "is off, for want of a key. Set embedding_api_key")
             draft.pop("memory", "embedding_provider")
+    if draft.text("memory", "embedding_provider") == "local" and not all(map(find_spec, _LOCAL_MODULES)):
+        fix = install_command("embeddings")
+        draft.warn(("memory", "embedding_provider"), f"is off: its packages are missing. Run `{fix}`")
+        draft.pop("memory", "embedding_provider")
 
 
 def _fits(name: str, value: object) -> bool:
