@@ -34,8 +34,10 @@ run: .venv/runnable
 	@command -v zeroclaw > /dev/null || echo 'To have the `zeroclaw` command, run `source $(BIN)/activate`.' >&2
 	@$(BIN)/zeroclaw run
 
+# Many tests start zeroclaw, which compiles each edited file anew if PYTHONDONTWRITEBYTECODE is set.
 test: install
-	$(BIN)/pytest -q -n auto --maxprocesses 4
+	@$(COMPILE)
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
 
 test-real: install
 	tests/real/setup.sh

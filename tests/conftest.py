@@ -1,4 +1,6 @@
+import gc
 import os
+import sys
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -7,6 +9,21 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+gc.set_threshold(50_000, 50)
+
+
+def pytest_collection_finish():
+    gc.freeze()
+
+
+@pytest.fixture(autouse=True)
+def _freeze_imports():
+    """The SDKs build millions of objects that live for ever. Collecting among them only costs time."""
+    before = len(sys.modules)
+    yield
+    if len(sys.modules) > before + 20:
+        gc.freeze()
 
 
 @pytest.fixture(autouse=True)
