@@ -317,7 +317,7 @@ async def test_nothing_commits_once_the_lease_is_over(store):
 
 
 def test_the_migrations_build_the_tables_that_the_code_uses(database):
-    with database.engine.begin() as connection:
+    with database.begin() as connection:
         migrate.upgrade(connection)
         options = {
             "version_table": migrate.VERSION_TABLE,
@@ -330,7 +330,7 @@ def test_the_migrations_build_the_tables_that_the_code_uses(database):
 
 
 async def test_an_alert_from_before_troubles_were_stored_is_not_taken_for_over(database):
-    with database.engine.begin() as connection:
+    with database.begin() as connection:
         migrate.upgrade(connection, "0009")
         connection.execute(text("INSERT INTO alerts VALUES ('provider:a.b', 'discord:1', true)"))
     database.open()
@@ -371,7 +371,7 @@ def test_a_file_or_an_address_that_is_no_database_is_refused_with_the_fix(tmp_pa
 def restore(database, fixture):
     """Make a database of format 0001 that holds a fixture's rows."""
     rows = json.loads((Path(__file__).parent / "fixtures" / fixture).read_text())
-    with database.engine.begin() as connection:
+    with database.begin() as connection:
         migrate.upgrade(connection, "0001")
         for table, contents in rows.items():
             columns = list(contents[0])

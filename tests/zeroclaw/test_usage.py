@@ -127,7 +127,7 @@ async def test_a_record_that_is_saved_twice_counts_once(records):
 
 
 async def test_a_days_total_survives_the_upgrade(database):
-    with database.engine.begin() as connection:
+    with database.begin() as connection:
         migrate.upgrade(connection, "0001")
         connection.exec_driver_sql(f"INSERT INTO spending VALUES ('default', {int(EVENING // 86400)}, 900)")
     database.open()

@@ -154,7 +154,7 @@ def _rehearse_start(database: Database, where: str) -> None:
     """Does what a starting daemon does, and rolls it back."""
     fix = "Restore it from a backup, or move it away to start afresh"
     try:
-        with database.engine.connect() as connection:
+        with database.begin() as connection:
             migrate(connection)
             connection.rollback()
             if database.is_sqlite:

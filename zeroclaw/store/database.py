@@ -12,7 +12,7 @@ import logging
 import os
 import sqlite3
 import time
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from importlib import import_module
@@ -136,6 +136,14 @@ class Database:
         """An INSERT that leaves a row which is there already as it is, but for the columns named."""
         return _upsert(self.engine.name, table, replacing, adding)
 
+    @contextlib.contextmanager
+    def begin(self) -> Iterator[Connection]:
+        """A transaction in the calling thread. On SQLite, the engine alone would commit each statement."""
+        with self.engine.begin() as connection:
+            if self.is_sqlite:
+                connection.exec_driver_sql("BEGIN IMMEDIATE")  # commands share the file with the daemon
+            yield connection
+
     async def run(self, work: Callable[[Connection], T]) -> T:
         failures = 0
         try:
@@ -179,9 +187,7 @@ class Database:
         )
 
     def _transact(self, work: Callable[[Connection], T], lease: Lease | None) -> T:
-        with self.engine.begin() as connection:
-            if self.is_sqlite:
-                connection.exec_driver_sql("BEGIN IMMEDIATE")  # commands share the file with the daemon
+        with self.begin() as connection:
             result = work(connection)
             if lease and lease.over:
                 raise _LeaseOver
