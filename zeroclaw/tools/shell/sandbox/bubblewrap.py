@@ -14,6 +14,7 @@ from ...policy.paths import PathPolicy
 from ..environment import trusted_path
 from ..processes import Launch
 from . import limits, system
+from .memory_file import memory_file
 from .mounts import Access, Mounts, system_mounts
 
 TRIAL_SECONDS = 10
@@ -102,7 +103,7 @@ class Invocation:
         return descriptor
 
     def _data(self, text: str) -> str:
-        descriptor = os.memfd_create("sandbox")
+        descriptor = memory_file("sandbox")
         name = self._keep(descriptor)
         os.pwrite(descriptor, os.fsencode(text), 0)
         return name
