@@ -3,7 +3,6 @@
 import asyncio
 import time
 from contextlib import aclosing
-from dataclasses import replace
 
 import pytest
 
@@ -106,7 +105,8 @@ async def ask_and_hold(stage, *answers):
     gate = asyncio.Event()
     (stage.home / "agents/default/workspace/rash.txt").write_text("a photo")
     look = Answer("Let me see.", calls=[("file_read", {"path": "notes.txt"})])
-    stage.model.will(look, replace(answers[0], gate=gate), *answers[1:])
+    held = Answer("", calls=[("file_read", {"path": "more.txt"})], gate=gate)  # a gate holds back no text
+    stage.model.will(look, held, *answers)
     await stage.start()
     await stage.say("hello")
     await stage.sees("Let me see.")
