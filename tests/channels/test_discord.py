@@ -262,6 +262,7 @@ async def test_the_lists_of_servers_and_channels_cover_threads_but_not_direct_ch
         await sim.say(chat, name)
         await sim.say(chat, f"{name} thread", thread="t")
     assert (await inbox.holds("listed thread")).place == Place(sim.where(listed, "t"), group=True)
+    await eventually(lambda: "listed" in inbox.texts)  # a thread may overtake its channel
     configure(channel, guild_ids=(GUILD + "0",))
     await sim.say(listed, "wrong server")
     await sim.say(sim.dm(), "direct")
