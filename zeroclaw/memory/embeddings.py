@@ -4,7 +4,6 @@ import asyncio
 import functools
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from importlib.util import find_spec
 from typing import Protocol
 
 import httpx2
@@ -100,8 +99,6 @@ class LocalEmbedder:
         return await asyncio.get_running_loop().run_in_executor(self._thread, self._embed, texts)
 
     def _embed(self, texts: Sequence[str]) -> list[Vector]:
-        if not all(map(find_spec, ("onnxruntime", "tokenizers", "huggingface_hub"))):
-            raise EmbeddingError("a local model needs the `embeddings` extra: pip install '.[embeddings]'")
         from .onnx_model import load
 
         try:
