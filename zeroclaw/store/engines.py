@@ -7,6 +7,8 @@ from typing import Any
 
 from sqlalchemy import URL, Engine, create_engine, event
 
+from zeroclaw_config.extras import install_command
+
 from .errors import StoreError
 
 POSTGRES_CONNECTIONS = 4
@@ -41,7 +43,7 @@ def postgres(url: URL) -> Engine:
             url, hide_parameters=True, pool_size=POSTGRES_CONNECTIONS + 1, connect_args=options
         )
     except ImportError:
-        raise StoreError("PostgreSQL needs the `postgres` extra: pip install '.[postgres]'") from None
+        raise StoreError(f"PostgreSQL needs an extra: `{install_command('postgres')}`") from None
 
     @event.listens_for(engine, "connect")
     def configure(connection: Any, _: object) -> None:
