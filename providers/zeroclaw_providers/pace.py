@@ -13,10 +13,10 @@ from contextlib import contextmanager, suppress
 from .events import StreamEvent, TextDelta
 
 READS_PER_SEC = 150
-"""Of all replies together."""
+"""Of all replies together, at most."""
 TICK_SECS = 0.1
 """Holds end on a common tick, so that the process wakes once for several."""
-LONGEST_HOLD_SECS = 5.0
+LONGEST_HOLD_SECS = 10.0
 BRIEF_HOLD_SECS = 0.3
 MOST_HELD_BYTES = 64 << 10
 
@@ -35,7 +35,10 @@ class Readers:
 
     def hold_until(self, now: float, most_secs: float) -> float | None:
         """None while they are few enough to read every word as it comes."""
-        seconds = min(self.waiting / READS_PER_SEC, most_secs)
+        seconds = self.waiting / READS_PER_SEC
+        if seconds > 1:  # so many are seldom written to, and new questions need the CPU more
+            seconds **= 2
+        seconds = min(seconds, most_secs)
         if seconds < TICK_SECS or sys.platform != "linux":
             return None
         return round((now + seconds) / TICK_SECS) * TICK_SECS

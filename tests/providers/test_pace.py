@@ -85,7 +85,9 @@ async def begun(dictation, read_pace):
     return stream
 
 
-@pytest.mark.parametrize(("size", "seconds"), [(1, None), (14, None), (15, 0.1), (300, 2), (10**4, 5)])
+@pytest.mark.parametrize(
+    ("size", "seconds"), [(1, None), (14, None), (15, 0.1), (75, 0.5), (150, 1), (300, 4), (10**4, 10)]
+)
 def test_the_more_replies_there_are_the_longer_each_is_held(size, seconds):
     assert crowd(size).hold_until(100.01, LONGEST_HOLD_SECS) == (seconds and pytest.approx(100 + seconds))
 
