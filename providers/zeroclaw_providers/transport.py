@@ -11,6 +11,7 @@ import re
 import ssl
 import time
 import urllib.request
+from collections import deque
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
@@ -30,6 +31,8 @@ DRAIN_SECS = 0.1
 ERROR_BODY_SECS = 2
 ERROR_BODY_BYTES = 64 << 10
 MAX_BODY_BYTES = 256 << 20
+MAX_CHUNK_BYTES = 32 << 10
+"""A chunk is decoded in one go, so a burst is cut into several, and other tasks run between them."""
 
 
 class Body(httpx2.AsyncByteStream):
@@ -40,6 +43,7 @@ class Body(httpx2.AsyncByteStream):
         self._loop = asyncio.get_running_loop()
         self._waiting_since: float | None = None
         self._timer: asyncio.TimerHandle | None = None
+        self._unread: deque[bytes] = deque()
 
     def limit_silence(self, seconds: float) -> None:
         if self._timer:
@@ -51,7 +55,16 @@ class Body(httpx2.AsyncByteStream):
             self._timer = self._loop.call_later(seconds - silent, self.limit_silence, seconds)
 
     async def read(self) -> bytes:
-        """The bytes that have come, or none at the end."""
+        """The next chunk, which is empty at the end."""
+        if self._unread:
+            await asyncio.sleep(0)
+            return self._unread.popleft()
+        received = await self._receive()
+        for start in range(MAX_CHUNK_BYTES, len(received), MAX_CHUNK_BYTES):
+            self._unread.append(received[start : start + MAX_CHUNK_BYTES])
+        return received[:MAX_CHUNK_BYTES]
+
+    async def _receive(self) -> bytes:
         self._waiting_since = self._loop.time()
         try:
             chunk = await self._response.content.readany()

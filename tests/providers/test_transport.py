@@ -3,6 +3,7 @@
 import asyncio
 import socket
 from dataclasses import replace
+from itertools import pairwise
 from unittest.mock import Mock
 
 import pytest
@@ -269,3 +270,17 @@ async def test_listing_models(model, protocol):
 async def test_half_a_character_in_the_history_does_not_stop_a_request(model, protocol):
     assert (await ask(model, protocol, replace(QUESTION, system="a\ud83d"))).text == "ok"
     assert "a?" in model.requests[0].text
+
+
+async def test_a_burst_of_deltas_lets_other_tasks_run_between_its_parts(model):
+    delta = sse({"choices": [{"delta": {"content": "é"}}]}).encode()
+    last = sse({"choices": [{"delta": {}, "finish_reason": "stop"}]}).encode()
+    model.will(Answer(raw=[delta * 20_000 + last]))
+    lengths = [0]
+    async with connect(model, "chat") as provider, MessageStream(provider, QUESTION) as stream:
+        while lengths[-1] < 20_000 and not stream.message.failure:
+            await asyncio.sleep(0)
+            lengths.append(len(stream.message.text))
+        assert (await stream.result()).text == "é" * 20_000
+    most_at_once = max(after - before for before, after in pairwise(lengths))
+    assert most_at_once * len(delta) < 100_000
