@@ -3,10 +3,9 @@
 A record holds no question and no answer. Times are Unix seconds, and a person is `<platform>:<user id>`.
 """
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, product
 from typing import Any, Literal
 
 from zeroclaw_channels import Place
@@ -126,7 +125,8 @@ def without_echoes(reason: str, messages: Sequence[str]) -> str:
     reason = "".join(ECHO_MASK if is_echo else "".join(reason[n] for n in run) for is_echo, run in runs)
     for text in texts:
         if 0 < len(text) < ECHO_CHARS:
-            reason = re.sub(rf"""(?<=["'“]){re.escape(text)}(?=["'”])""", ECHO_MASK, reason)
+            for opening, closing in product("\"'“", "\"'”"):
+                reason = reason.replace(opening + text + closing, opening + ECHO_MASK + closing)
     return reason
 
 

@@ -105,6 +105,21 @@ def _joined(run: Sequence[TextDelta]) -> TextDelta:
     return thought("".join([delta.chunk.reasoning or "" for delta in run]), first.block)
 
 
+class CallIds:
+    """Keeps the ids of a conversation's tool calls distinct."""
+
+    def __init__(self, request: Request) -> None:
+        self._used = {c.id for m in request.messages if isinstance(m, AssistantMessage) for c in m.calls}
+
+    def new(self, given: object) -> str:
+        """The server's id for a new call, unless it gave none or has used that one before."""
+        id = given if isinstance(given, str) else ""
+        if not id or id in self._used:
+            id = secrets.token_hex(5)[:9]
+        self._used.add(id)
+        return id
+
+
 class Decoder(ABC):
     """Reads one response. A protocol supplies `decode`, and ignores what it does not know."""
 
@@ -117,7 +132,7 @@ class Decoder(ABC):
         self.may_end = False
         """The reply is whole, even if the body should now end without its marker."""
         self.tools = {tool.name for tool in request.tools}
-        self._ids = {c.id for m in request.messages if isinstance(m, AssistantMessage) for c in m.calls}
+        self.call_ids = CallIds(request)
         self._frames = self.framing()
         self._joiner: Joiner | None = None
         self._filter = MarkupFilter(self.tools, _question(request))
@@ -134,14 +149,6 @@ class Decoder(ABC):
     def conclude(self) -> Iterable[StreamEvent]:
         """The last events, at the sentinel or at an end that `may_end` allows."""
         return ()
-
-    def call_id(self, given: object) -> str:
-        """The server's id for a new call, unless it gave none or has used that one before."""
-        id = (
-            given if given and isinstance(given, str) and given not in self._ids else secrets.token_hex(5)[:9]
-        )
-        self._ids.add(id)
-        return id
 
     def feed(self, chunk: bytes) -> Iterator[StreamEvent]:
         """The events that `chunk` completes, up to `Final`. An empty chunk is the end of the body."""
@@ -175,7 +182,7 @@ class Decoder(ABC):
 
     def _parse(self, payload: bytes) -> Json:
         try:
-            event: Json = pydantic_core.from_json(payload)
+            event: Json = pydantic_core.from_json(payload, cache_strings="keys")
         except ValueError:  # the quick parser refuses surrogates, which are rare
             event = json.loads(payload.decode("utf-8-sig", "replace"), strict=False)
             self._joiner = self._joiner or Joiner()

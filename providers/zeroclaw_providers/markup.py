@@ -93,7 +93,8 @@ class MarkupFilter:
         self._tools = tools
         self._question = question.lower()
         self._held = ""
-        self._state: Callable[[bool], bool] = self._at_start  # consumes `_held`; false when it needs more
+        self._state: Callable[[MarkupFilter, bool], bool] = MarkupFilter._at_start
+        """Consumes `_held`, and is false when it needs more. A bound method would be a reference cycle."""
         self._in_prose = False
         self._opener = self._closer = ""
         self._searched = 0
@@ -114,9 +115,9 @@ class MarkupFilter:
             self._held += text[start : start + _SLICE]
             if len(self._held) > MAX_REPLY_CHARS:
                 raise reply_too_long()
-            while self._held and self._state(more or start + _SLICE < len(text)):
+            while self._held and self._state(self, more or start + _SLICE < len(text)):
                 pass
-        self._in_prose = self._state == self._prose
+        self._in_prose = self._state is MarkupFilter._prose
         ready = self._ready
         self._ready = []
         runs = ((kind, "".join(piece for _, piece in run)) for kind, run in groupby(ready, lambda r: r[0]))
@@ -146,10 +147,10 @@ class MarkupFilter:
         if tag:
             self._held = text[len(tag) :]
             self._closer = _THOUGHT_TAGS.get(tag, _STRAY)
-            self._state = self._at_start if tag == _STRAY else self._thought
+            self._state = MarkupFilter._at_start if tag == _STRAY else MarkupFilter._thought
         else:
             self._held = text if self._closer else self._held  # the gap after a thought is not the reply's
-            self._state = self._bare_call if text.startswith("{") else self._prose
+            self._state = MarkupFilter._bare_call if text.startswith("{") else MarkupFilter._prose
         return True
 
     def _bare_call(self, more: bool) -> bool:
@@ -179,7 +180,7 @@ class MarkupFilter:
         tag = _opening(self._held, (self._closer, _STRAY, "</thinking>"), more)
         if tag:
             self._take(len(tag))
-            self._state = self._at_start
+            self._state = MarkupFilter._at_start
         elif tag is not None:
             self._ready.append(("thought", self._take(1)))
         return tag is not None
@@ -198,7 +199,7 @@ class MarkupFilter:
             self._opener = tag
             self._closer = _CALL_TAGS[tag]
             self._searched = 0
-            self._state = self._call
+            self._state = MarkupFilter._call
         return True
 
     def _is_content(self, tag: str) -> bool:
@@ -253,5 +254,5 @@ class MarkupFilter:
             self._take(call_length)
         else:
             self._show(1)
-        self._state = self._prose
+        self._state = MarkupFilter._prose
         return True

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.sims.model import Answer
+from tests.sims.model import PROTOCOLS, Answer, ModelSim
+from tests.sims.model_client import ask
 from zeroclaw_channels.platforms import PLATFORMS
 from zeroclaw_config.schema.channels import BOT_TABLES
 
@@ -58,9 +59,34 @@ async def test_a_finished_turn_is_freed_without_the_cycle_collector(everywhere, 
             await stage.sees("Stopped")
         await stage.rests()
         left = [type(found).__name__ for id, found in parts_of_turns().items() if id not in before]
+        left += ours_in_cycles()
     finally:
         gc.enable()
     assert left == []
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+async def test_a_finished_request_leaves_no_cycle(protocol):
+    async with ModelSim() as model:
+        model.will(Answer("One.", "Hm.", [("get_weather", {"city": "Rome"})]))
+        gc.collect()
+        gc.disable()
+        try:
+            message = await ask(model, protocol)
+            left = ours_in_cycles()
+        finally:
+            gc.enable()
+    assert (message.text, left) == ("One.", [])
+
+
+def ours_in_cycles():
+    """The types of the objects that only the cycle collector would free."""
+    gc.set_debug(gc.DEBUG_SAVEALL)
+    gc.collect()
+    gc.set_debug(0)
+    kinds = {type(found) for found in gc.garbage}
+    gc.garbage.clear()
+    return sorted(kind.__name__ for kind in kinds if str(kind.__module__).startswith("zeroclaw"))
 
 
 def parts_of_turns():

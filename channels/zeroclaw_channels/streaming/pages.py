@@ -53,19 +53,31 @@ class _Withheld:
     """The page, if it was complete. One that was still growing gets another try when it is."""
 
 
+class _Formats:
+    """The format of each page, which gets plainer or smaller when the platform refuses one."""
+
+    def __init__(self, dialect: Dialect) -> None:
+        self._dialect = dialect
+        self.plain: set[int] = set()
+        self.shrunk: list[int] = []
+        self.is_literal = False
+
+    def of(self, index: int) -> Format:
+        dialect = self._dialect.plain if self.is_literal or index in self.plain else self._dialect
+        return Format(dialect, SHRINK ** sum(start <= index for start in self.shrunk))
+
+
 class Pager:
     def __init__(self, dialect: Dialect, by_paragraph: bool = False) -> None:
         """With `by_paragraph`, each finished paragraph is a page and an unfinished one is not shown."""
         self._dialect = dialect
         self._by_paragraph = by_paragraph
-        self._plain: set[int] = set()
-        self._shrunk: list[int] = []
-        self._packer = Packer(self._format_of, by_paragraph)
+        self._formats = _Formats(dialect)
+        self._packer = Packer(self._formats.of, by_paragraph)
         self._blank = Sheet()
         self._progress: list[_Progress] = []
         self._rendered: tuple[Reply, tuple[Page, ...]] | None = None  # the last that `_render` gave
         self._withheld: dict[int, _Withheld] = {}
-        self._is_literal = False
         self.is_withholding = False
         """Whether the last pages had a notice in place of text that was blocked."""
 
@@ -94,7 +106,7 @@ class Pager:
         sheet = self._blank
         try:
             for n, part in enumerate(parts):
-                if isinstance(part, Prose) and len(part.text) > STRIDE_CHARS and not self._is_literal:
+                if isinstance(part, Prose) and len(part.text) > STRIDE_CHARS and not self._formats.is_literal:
                     read = self._read_of(n, part, sheet)
                     for end in range(read + STRIDE_CHARS, len(part.text), STRIDE_CHARS):
                         settled, unsettled = self._advance(
@@ -120,7 +132,7 @@ class Pager:
         return self._progress[n] if n < len(self._progress) and self._progress[n].before is before else None
 
     def _fall_back_to_plain_text(self) -> None:
-        self._is_literal = True
+        self._formats.is_literal = True
         self._forget()
 
     def _forget(self) -> None:
@@ -184,7 +196,7 @@ class Pager:
         elif earlier:
             lines = list(earlier.stand_in.lines[:-1])
         notice = Line((Span(f"⚠️ A part of the reply is missing here: {reason}."),), gap=True)
-        packer = Packer(lambda _: self._format_of(index), by_paragraph=False)
+        packer = Packer(lambda _: self._formats.of(index), by_paragraph=False)
         while (sheet := packer.add(Sheet(), [*lines, notice])).sealed and lines:
             lines.pop()
         self._withheld[index] = _Withheld(packer.seal(sheet).sealed[0], refused)
@@ -202,25 +214,21 @@ class Pager:
 
     def simplify(self, index: int) -> bool:
         """Show this page as plain text from now on. False if it already is."""
-        changed = index not in self._plain
-        self._plain.add(index)
+        changed = index not in self._formats.plain
+        self._formats.plain.add(index)
         self._forget()
         return changed
 
     def shrink(self, index: int) -> bool:
         """Make this page and the later ones smaller. False if they are too small already."""
-        self._shrunk.append(index)
+        self._formats.shrunk.append(index)
         self._forget()
-        return self._format_of(index).room >= LEAST_ROOM
+        return self._formats.of(index).room >= LEAST_ROOM
 
     def _between_paragraphs(self, sheet: Sheet) -> bool:
         """Whether the next line is sure to begin a page."""
         rest = self._progress[-1].rest if self._progress else None
         return (rest is None or rest.preamble == "\n") and not (sheet.lines and sheet.lines[-1].heading)
-
-    def _format_of(self, index: int) -> Format:
-        dialect = self._dialect.plain if self._is_literal or index in self._plain else self._dialect
-        return Format(dialect, SHRINK ** sum(start <= index for start in self._shrunk))
 
     def _advance(self, n: int, part: Part, before: Sheet, growing: bool) -> tuple[Sheet, list[Line]]:
         """The sheet with the settled lines of `part` added, and its other lines."""
@@ -229,7 +237,8 @@ class Pager:
             return known.after, []
         if isinstance(part, Prose) and part.aside and growing and self._by_paragraph:
             return before, []  # reasoning may yet be taken back
-        if isinstance(part, Prose) and not self._is_literal and (growing or not is_lone_symbol(part.text)):
+        is_literal = self._formats.is_literal
+        if isinstance(part, Prose) and not is_literal and (growing or not is_lone_symbol(part.text)):
             sheet, source = _resume(known, part) or (before, Source(_printable(part.text)))
             longest = max(LONGEST_ROW, self._dialect.capacity)
             source = replace(source, text=with_short_rows(source.text, longest))

@@ -92,7 +92,7 @@ class AnthropicDecoder(Decoder):
             case "redacted_thinking":
                 yield thought("", index, block)
             case "tool_use":
-                block["id"] = self.call_id(block.get("id"))
+                block["id"] = self.call_ids.new(block.get("id"))
                 yield ToolCallDelta(block["id"], block["name"], "")
 
     def _delta(self, index: str, delta: Json) -> Iterator[StreamEvent]:

@@ -31,7 +31,7 @@ class ChatDecoder(Decoder):
 
     def __init__(self, request: Request) -> None:
         super().__init__(request)
-        self._calls = Calls(self.tools, self.call_id)
+        self._calls = Calls(self.tools, self.call_ids)
         self._reason = ""
         self._field = ""
         self._details: list[Json] = []

@@ -5,12 +5,12 @@ repeat the name or the whole call. So besides the labels, this goes by the argum
 they open with `{`, and nothing follows once they are whole.
 """
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 import pydantic_core
 
-from ..decoder import Json, spelled
+from ..decoder import CallIds, Json, spelled
 from ..events import ToolCallDelta
 from ..messages import Replay, ToolCall
 
@@ -44,9 +44,9 @@ def _differ(label: object, other: object) -> bool:
 
 
 class Calls:
-    def __init__(self, tools: Collection[str], call_id: Callable[[object], str]) -> None:
+    def __init__(self, tools: Collection[str], ids: CallIds) -> None:
         self._tools = tools
-        self._call_id = call_id
+        self._ids = ids
         self._calls: dict[str, _Call] = {}
 
     def add(self, delta: Json) -> ToolCallDelta | None:
@@ -59,7 +59,7 @@ class Calls:
         id = self._closest(new)
         if id is None or self._is_another(new, self._calls[id]):
             inherited = self._calls[id].name if id and not new.id else ""
-            id = self._call_id(new.id)
+            id = self._ids.new(new.id)
             self._calls[id] = _Call(new.id, new.index, name or inherited)
         call = self._calls[id]
         call.id = call.id or new.id

@@ -75,10 +75,13 @@ class GeminiDecoder(Decoder):
         elif call := part.get("functionCall"):
             replay = signed | present(id=call.get("id"))
             yield ToolCall(
-                self.call_id(call.get("id")), call["name"], spelled(call.get("args") or {}), replay or None
+                self.call_ids.new(call.get("id")),
+                call["name"],
+                spelled(call.get("args") or {}),
+                replay or None,
             )
         elif call := part.get("toolCall") or part.get("executableCode"):
-            self._hosted = self.call_id(call.get("id"))
+            self._hosted = self.call_ids.new(call.get("id"))
             name = (call.get("toolType") or "code_execution").lower()
             yield PreExecutedToolCall(self._hosted, name, spelled(call.get("args") or call), part)
         elif result := part.get("toolResponse") or part.get("codeExecutionResult"):
@@ -88,7 +91,7 @@ class GeminiDecoder(Decoder):
     def _search(self) -> Iterator[StreamEvent]:
         """A search that came as no part of its own is known only by the sources that it found."""
         if not self._hosted and (queries := self._grounding.get("webSearchQueries")):
-            id = self.call_id(None)
+            id = self.call_ids.new(None)
             pages = (chunk.get("web") or {} for chunk in self._grounding.get("groundingChunks") or ())
             yield PreExecutedToolCall(id, "web_search", spelled({"queries": queries}))
             yield PreExecutedToolResult(

@@ -33,7 +33,7 @@ class OllamaDecoder(Decoder):
         for call in message.get("tool_calls") or ():
             function = call["function"]
             yield ToolCall(
-                self.call_id(call.get("id")), function["name"], spelled(function.get("arguments") or {})
+                self.call_ids.new(call.get("id")), function["name"], spelled(function.get("arguments") or {})
             )
         if event.get("done"):
             prompt = event.get("prompt_eval_count") or 0

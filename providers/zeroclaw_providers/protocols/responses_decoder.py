@@ -98,7 +98,7 @@ class ResponsesDecoder(Decoder):
         item = _Item(str(len(self._items)))
         if start.get("type") == "function_call":
             id = "|".join(filter(None, (start.get("call_id"), start.get("id"))))
-            item.call = (self.call_id(id), start["name"])
+            item.call = (self.call_ids.new(id), start["name"])
         self._items.append(item)
         labels = (index, start.get("id"), start.get("call_id"))
         self._labelled |= {label: item for label in labels if label not in (None, "")}
@@ -141,7 +141,7 @@ class ResponsesDecoder(Decoder):
             )
         elif kind.endswith("_call"):
             self._ran_code |= "container_id" in whole
-            yield from _hosted(whole, whole.get("id") or self.call_id(None))
+            yield from _hosted(whole, whole.get("id") or self.call_ids.new(None))
 
 
 def _rest(whole: str, written: str) -> str:
