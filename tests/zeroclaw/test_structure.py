@@ -1,14 +1,18 @@
 """Promises that docs/architecture.md makes about the code's shape."""
 
 import ast
+import asyncio
 import gc
 import re
+import weakref
 from pathlib import Path
 
 import pytest
 
+from tests.sims.clock import run
 from tests.sims.model import PROTOCOLS, Answer, ModelSim
 from tests.sims.model_client import ask
+from zeroclaw.cli.daemon import FULL_COLLECTION_SECS, collect_old_cycles
 from zeroclaw_channels.platforms import PLATFORMS
 from zeroclaw_config.schema.channels import BOT_TABLES
 
@@ -77,6 +81,22 @@ async def test_a_finished_request_leaves_no_cycle(protocol):
         finally:
             gc.enable()
     assert (message.text, left) == ("One.", [])
+
+
+def test_a_cycle_that_has_grown_old_is_freed_in_time():
+    async def outlives(seconds):
+        cycle = asyncio.Event()
+        cycle.itself = cycle
+        gc.collect()  # which makes it old
+        watched = weakref.ref(cycle)
+        del cycle
+        collecting = asyncio.create_task(collect_old_cycles())
+        await asyncio.sleep(seconds)
+        collecting.cancel()
+        return watched() is not None
+
+    assert run(outlives(FULL_COLLECTION_SECS - 1))
+    assert not run(outlives(FULL_COLLECTION_SECS + 1))
 
 
 def ours_in_cycles():

@@ -17,6 +17,8 @@ from .settings import ensure_model, load_settings, token_variables
 MOST_FILES = 10_240  # all that macOS allows
 YOUNG_OBJECTS = 20_000
 """Between two collections. Turns leave no cycles, so Python's 700 would only search the live ones again."""
+FULL_COLLECTION_SECS = 60
+"""Closed connections and the SDKs' errors do leave cycles, and too few to set off a full collection."""
 
 
 @click.command()
@@ -50,6 +52,12 @@ def _allow_many_sockets() -> None:
         resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
+async def collect_old_cycles() -> None:
+    while True:
+        await asyncio.sleep(FULL_COLLECTION_SECS)
+        gc.collect()
+
+
 async def _serve(load: Callable[[], Settings]) -> bool:
     # The SDKs build millions of objects that live for ever. Collecting among them only costs time.
     gc.disable()
@@ -69,6 +77,7 @@ async def _serve(load: Callable[[], Settings]) -> bool:
         gc.freeze()
         gc.set_threshold(YOUNG_OBJECTS, 50)
         gc.enable()
+        await collect_old_cycles()
 
     loop.add_signal_handler(signal.SIGTERM, stop)
     loop.add_signal_handler(signal.SIGINT, stop)
