@@ -3,10 +3,11 @@
 `BotId` is in `zeroclaw_config.ids`, because the config and the adapters name bots too.
 """
 
-import hashlib
 from typing import Self
 
 from zeroclaw_config.ids import Id
+
+from .text import digest
 
 SHORT_ID_CHARS = 8
 
@@ -32,7 +33,7 @@ class PersonId(Id):
     @property
     def digest(self) -> str:
         """It recognises them without spelling out who they are."""
-        return hashlib.sha256(self.encode(errors="replace")).hexdigest()
+        return digest(self)
 
 
 class Scope(Id):

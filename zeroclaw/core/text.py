@@ -1,5 +1,7 @@
 """Text of unknown encoding, length or manners, made fit to use."""
 
+import hashlib
+
 
 def encoding_of(data: bytes) -> str:
     import chardet
@@ -20,6 +22,11 @@ def printable(text: str) -> str:
 
 def _shown(character: str) -> str:
     return character if character.isprintable() else " "
+
+
+def digest(text: str) -> str:
+    """Its SHA-256, in hex. These are stored, so the recipe must not change."""
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()
 
 
 def clipped(text: str, most: int) -> str:

@@ -1,7 +1,6 @@
 """Puts a question to a chat. It is answered once, by a button or in words, and then shrinks to a line."""
 
 import asyncio
-import hashlib
 import secrets
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -11,6 +10,7 @@ from zeroclaw_channels import Button, Ledger, Notice, Place, Press, Reply, Sende
 from ...core.abort import first_of
 from ...core.caller import Role
 from ...core.request import ChatOrigin, TurnRequest
+from ...core.text import digest
 from ..admission.access import AccessList
 from ..replies.delivery import Delivery, Outbox, new_ledger, notice_reply
 
@@ -86,7 +86,7 @@ class Questions:
     async def ask(self, question: Question, turn: str = "", key: str = "") -> Answer | None:
         """None if nobody answers in time. With a `turn`, the same `key` finds it again after a restart."""
         final = notice_reply(question.withdrawn)
-        asked = await self._find_or_open(question, turn and f"{turn}.{_digest(key)}.")
+        asked = await self._find_or_open(question, turn and f"{turn}.{digest(key)[:8]}.")
         id = asked.ledger.id
         delivery = Delivery(self._outbox, asked.ledger, resumed=id in self._open)
         asked.question = question
@@ -203,7 +203,3 @@ class Questions:
         if delivery.writing.done():
             raise Undeliverable
         return None
-
-
-def _digest(key: str) -> str:
-    return hashlib.sha256(key.encode(errors="replace")).hexdigest()[:8]
