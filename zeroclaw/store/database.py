@@ -25,7 +25,7 @@ from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
 from zeroclaw_channels.helpers import backoff
 from zeroclaw_config import Settings
 
-from . import engines
+from . import disk, engines
 from .batches import Batches
 from .errors import StoreError
 from .migrate import is_current, migrate
@@ -94,6 +94,7 @@ class Database:
         self._attempt = Batches(self._in_thread).run if self.is_sqlite else self._in_thread
         self._reader = engines.sqlite(url, is_read_only=True) if self.is_sqlite else self.engine
         self._reader_threads = ThreadPoolExecutor(MAX_READERS, "reader") if self.is_sqlite else self._threads
+        self._watcher: sqlite3.Connection | None = None
         self._retrying = 0
         self._is_broken = False
 
@@ -145,10 +146,25 @@ class Database:
         """End the lease and every connection, even one to a silent server. New ones can follow."""
         if self.lease:
             self.lease.until = 0
+        if watcher := self._watcher:
+            self._watcher = None
+            watcher.close()
         self._reader.dispose()
         self.engine.dispose()
         if self._sockets:
             self._sockets.shut()
+
+    def version(self) -> object:
+        """Equal to an earlier one only if no process has committed since, so that a poll can be left out.
+
+        Only SQLite can tell, which takes microseconds and waits for no lock.
+        """
+        if self.is_sqlite:
+            path = str(self.url.database)
+            with contextlib.suppress(sqlite3.Error):
+                self._watcher = self._watcher or disk.connect(Path(path), patience_secs=0)
+                return self._watcher.execute("PRAGMA data_version").fetchall(), _inodes(path)
+        return object()
 
     def upsert(self, table: Table, *replacing: str, adding: tuple[str, ...] = ()) -> Executable:
         """An INSERT that leaves a row which is there already as it is, but for the columns named."""

@@ -36,6 +36,8 @@ def _empty_log(connection: sqlite3.Connection) -> None:
         time.sleep(CHECKPOINT_PAUSE_SECS)
 
 
-def connect(database: Path) -> sqlite3.Connection:
+def connect(database: Path, patience_secs: float = PATIENCE_SECS) -> sqlite3.Connection:
     address = f"{database.absolute().as_uri()}?mode=rw"
-    return sqlite3.connect(address, uri=True, timeout=PATIENCE_SECS, isolation_level=None)
+    return sqlite3.connect(
+        address, uri=True, timeout=patience_secs, isolation_level=None, check_same_thread=False
+    )

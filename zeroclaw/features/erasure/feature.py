@@ -3,6 +3,8 @@
 import asyncio
 import logging
 
+from zeroclaw_config.ids import BotId
+
 from ...chat.feature import Feature, RunningBot, RunningBots
 from ...core.ids import PersonId
 from ...core.logs import logging_failure
@@ -26,12 +28,17 @@ class ErasureFeature(Feature):
         await finish_erasures(self._database)
 
     async def run(self, bots: RunningBots) -> None:
+        polled: dict[BotId, object] = {}  # the database's version when each bot last looked
         while True:
             await asyncio.sleep(POLL_SECS)
             for bot in bots.ready():
-                if bot.plan.settings.context_messages:
-                    with logging_failure(log, f"Forgetting what {bot.plan.name} overheard"):
+                name = bot.plan.name
+                if not bot.plan.settings.context_messages:
+                    continue
+                if (version := self._database.version()) != polled.get(name):
+                    with logging_failure(log, f"Forgetting what {name} overheard"):
                         await self._drop_overheard(bot)
+                        polled[name] = version
 
     async def _drop_overheard(self, bot: RunningBot) -> None:
         name = bot.plan.name

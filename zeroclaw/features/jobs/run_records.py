@@ -41,21 +41,26 @@ _NEXT_RUN = select(func.min(job_runs.c.due_at)).filter_by(bot=bindparam("bot"), 
 _NEXT_RETRY = select(func.min(job_runs.c.retry_at)).filter_by(bot=bindparam("bot"), state="deferred")
 _UPDATE_JOB = jobs.update().where(jobs.c.id == bindparam("which"))
 _UPDATE_RUN = job_runs.update().where(job_runs.c.key == bindparam("which"))
+_OF_RUNS = _NEXT_RETRY.scalar_subquery(), _NEXT_RUN.scalar_subquery()
+_SOONEST = select(_NEXT_JOB.scalar_subquery(), *_OF_RUNS)
+_SOONEST_OF_SOURCE = select(
+    _NEXT_JOB.where(jobs.c.source == bindparam("source")).scalar_subquery(), *_OF_RUNS
+)
+
+Soonest = dict[BotId, tuple[float | None, bool]]
+"""For each bot, when its next job or retry is due, and whether a run waits."""
 
 
 class RunRecords(Repository):
     """The runs of every job."""
 
     @transaction
-    def soonest(
-        self, db: Connection, bots: Sequence[BotId], source: str | None = None
-    ) -> dict[BotId, tuple[float | None, bool]]:
-        """For each bot, when its next retry or job (of any or this `source`) is due, and if a run waits."""
-        next_job = _NEXT_JOB.where(jobs.c.source == source) if source else _NEXT_JOB
-        query = select(next_job.scalar_subquery(), _NEXT_RETRY.scalar_subquery(), _NEXT_RUN.scalar_subquery())
+    def soonest(self, db: Connection, bots: Sequence[BotId], source: str | None = None) -> Soonest:
+        """Of the jobs of this `source`, or of all."""
+        query = _SOONEST_OF_SOURCE if source else _SOONEST
         found = {}
         for bot in bots:
-            *times, run_at = db.execute(query, {"bot": bot}).one()
+            *times, run_at = db.execute(query, {"bot": bot, "source": source}).one()
             found[bot] = (min((at for at in times if at is not None), default=None), run_at is not None)
         return found
 

@@ -13,6 +13,7 @@ from collections.abc import Callable, Sequence
 from weakref import WeakKeyDictionary
 
 from zeroclaw_config import Settings
+from zeroclaw_config.ids import BotId
 
 from ...chat.feature import RunningBot, RunningBots
 from ...core.zones import in_words
@@ -23,7 +24,7 @@ from .configured import configured_jobs
 from .job import CHAT_IS_OFF, Job
 from .job_records import JobRecords
 from .requests import request_for
-from .run_records import RunRecords
+from .run_records import RunRecords, Soonest
 
 log = logging.getLogger(__name__)
 
@@ -34,12 +35,15 @@ class Scheduler:
     """Hands each run to its bot when it is due."""
 
     def __init__(self, store: Store, settings: Callable[[], Settings]) -> None:
+        self._database = store.database
         self._settings = settings
         self._jobs = JobRecords(store.database)
         self._runs = RunRecords(store.database)
         self._woken = asyncio.Event()
         self._background = BackgroundRuns(store, self.wake)
         self._declared = WeakKeyDictionary[RunningBot, Settings]()  # whose jobs the store has for each bot
+        self._asked: object = None
+        self._soonest: Soonest = {}
 
     def wake(self) -> None:
         self._woken.set()
@@ -59,7 +63,7 @@ class Scheduler:
     async def _step(self, bots: Sequence[RunningBot]) -> float:
         """Do what is due, and return how long to sleep."""
         settings = self._settings()
-        soonest = await self._runs.soonest([bot.plan.name for bot in bots], _only_source(settings))
+        soonest = await self._find_soonest([bot.plan.name for bot in bots], _only_source(settings))
         now = time.time()
         seconds = MAX_SLEEP_SECS
         work = []
@@ -74,6 +78,14 @@ class Scheduler:
             return seconds
         await asyncio.wait(work)
         return seconds if any(task.cancelled() or task.exception() for task in work) else 0
+
+    async def _find_soonest(self, bots: Sequence[BotId], source: str | None) -> Soonest:
+        """The store is asked only if the answer may have changed."""
+        asked = (self._database.version(), bots, source)
+        if asked != self._asked:
+            self._soonest = await self._runs.soonest(bots, source)
+            self._asked = asked
+        return self._soonest
 
     async def _serve(self, bot: RunningBot, settings: Settings) -> None:
         runs = self._runs
