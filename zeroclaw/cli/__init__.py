@@ -1,5 +1,7 @@
 """The `zeroclaw` command. Each subcommand is a module that is imported only when it is used."""
 
+import atexit
+import gc
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -30,6 +32,8 @@ _COMMANDS = {
     "mcp": "List the MCP servers, and sign in to them.",
     "service": "Run the daemon as a system service.",
 }
+YOUNG_OBJECTS = 100_000
+"""Between two collections. With Python's 700, what the imports build would be searched again and again."""
 _LEVELS = {"error": "error", "warn": "warning", "warning": "warning", "info": "info"} | dict.fromkeys(
     ("debug", "trace"), "debug"
 )
@@ -73,6 +77,12 @@ def _accept_directory(command: click.Command) -> None:
 
 
 class _Root(click.Group):
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """Runs as the program of this process."""
+        gc.set_threshold(YOUNG_OBJECTS)
+        atexit.register(gc.freeze)  # or Python takes every class apart before it exits
+        return super().__call__(*args, **kwargs)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
 
