@@ -68,6 +68,15 @@ async def test_a_damaged_database_is_named(tmp_path):
     assert "Cannot open the database" in result.stderr
 
 
+async def test_an_export_masks_a_secret_that_json_spells_with_escapes(stage):
+    secret = 'a "pässword" with a \\ in it, for the console'
+    await stage.start()
+    await stage.ask(f"it is {secret}", "ok")
+    stage.config["gateway"]["console_token"] = secret
+    stage.save()
+    assert "it is [secret]" in (await history(stage.home, "export")).stdout
+
+
 async def test_an_export_masks_the_configs_secrets(stage):
     await stage.start()
     await stage.ask(f"my key is {API_KEY}", "ok")

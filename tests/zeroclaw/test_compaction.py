@@ -9,6 +9,7 @@ from zeroclaw.agent.compaction import compact
 from zeroclaw.agent.history import History
 from zeroclaw.core.conversation import Entry, Snapshot
 from zeroclaw.store import Database, Store
+from zeroclaw.store.exports import Exports
 from zeroclaw_providers import ProviderError
 
 TOO_LONG = Answer(status=400, error="This model's maximum context length is 1000 tokens")
@@ -29,7 +30,7 @@ async def two_exchanges(stage, **second):
 async def stored_messages(stage):
     store = Store(Database.of(stage.daemon.bots.settings))
     try:
-        return "".join(text for _, text in await store.conversations.export(1))
+        return str([piece.messages async for piece in Exports(store.database).pieces([1])])
     finally:
         store.database.close()
 

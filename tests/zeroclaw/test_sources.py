@@ -29,8 +29,9 @@ from tests.zeroclaw.test_store import (
 )
 from zeroclaw.core.ids import PersonId
 from zeroclaw.core.parts import MessagePart, Source, UserInput
-from zeroclaw.store import Store
 from zeroclaw.store.codec import Codec
+from zeroclaw.store.conversations import entry_of
+from zeroclaw.store.schema.core import messages
 from zeroclaw_providers import Image, Text, UserMessage
 
 __all__ = ["database", "postgres", "url"]
@@ -80,8 +81,8 @@ async def test_what_the_second_release_stored_reads_as_it_did(upgraded):
 
 async def test_its_frames_have_all_become_fields(upgraded, database):
     database.open()
-    conversations = Store(database).conversations
-    entries = [entry for id in (1, 2) for entry, _ in await conversations.export(id)]
+    in_order = messages.select().where(messages.c.conversation <= 2).order_by(*messages.primary_key)
+    entries = await database.read(lambda db: [entry_of(row) for row in db.execute(in_order)])
     parts = [part for entry in entries if isinstance(entry.body, UserInput) for part in entry.body.parts]
     assert not any(part.is_framed for part in parts)
     bobs = {part.kind for part in parts if part.source.author == f"discord:{BOB}"}

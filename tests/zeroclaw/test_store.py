@@ -32,6 +32,7 @@ from zeroclaw.core.request import Command, Content, TurnRequest
 from zeroclaw.features.alerts.records import AlertRecords
 from zeroclaw.store import Database, Store, StoreError, inbox, migrate
 from zeroclaw.store.database import Lease
+from zeroclaw.store.exports import Exports
 from zeroclaw.store.keys import place_from_key, place_key
 from zeroclaw.store.replies import PendingReplies
 from zeroclaw.store.schema import core as tables
@@ -115,6 +116,10 @@ async def put_draft(store, *arguments):
 
 async def left_to_do(store):
     return await store.inbox.waiting(BOT), await store.replies.pending(BOT)
+
+
+async def export(store, id):
+    return [message async for piece in Exports(store.database).pieces([id]) for message in piece.messages]
 
 
 async def count(store, table):
@@ -269,7 +274,7 @@ async def test_compacted_and_withdrawn_messages_are_not_loaded_but_are_exported(
     await store.conversations.withdraw(id, "v")
 
     assert await heard(store) == ["kept"]
-    assert len(await store.conversations.export(id)) == 3
+    assert len(await export(store, id)) == 3
     assert await store.conversations.last_turn(id, before=3) == [replace(later[1], withdrawn=True)]
 
 
@@ -447,7 +452,7 @@ async def test_a_daemon_goes_on_where_the_first_release_was_killed(url, database
     stored = [json.loads(row["body"]) for row in old["messages"] if row["conversation"] == 1]
     assert story.count(stored[0]["content"][1]["data"]) == 2 and "then a poem 🦀" in poem
     store = Store(database)
-    assert holds([json.loads(text) for _, text in await store.conversations.export(1)][: len(stored)], stored)
+    assert holds((await export(store, 1))[: len(stored)], stored)
     assert await count(store, tables.blobs) == 1
 
 
@@ -583,3 +588,27 @@ async def test_a_turn_and_housekeeping_do_no_more_work_in_a_large_database(tmp_p
             return len(steps)
 
     assert await steps_with(1000) < 1.2 * await steps_with(50)
+
+
+async def test_the_version_stays_the_same_only_while_nobody_commits(store, database):
+    before = database.version()
+    await store.conversations.exists(BOT, Place("nowhere"))
+    assert (database.version() == before) == database.is_sqlite
+    await talk(store)
+    assert database.version() != before
+
+
+async def test_an_export_has_each_message_once_wherever_its_pages_end(store, monkeypatch):
+    monkeypatch.setattr("zeroclaw.store.exports.PAGE", 3)
+    sizes = {}
+    for size in (0, 3, 1, 7, 0, 2, 0):
+        id = (await store.conversations.load(BOT, Place(f"chat{len(sizes)}"))).id
+        await store.conversations.save(
+            id, ConversationState(), [question(n, str(n), "t") for n in range(size)]
+        )
+        sizes[id] = size
+    pieces = [piece async for piece in Exports(store.database).pieces(list(sizes))]
+    assert [piece.conversation for piece in pieces if piece.is_first] == list(sizes)
+    assert [piece.conversation for piece in pieces if piece.next_seq is None] == list(sizes)
+    texts = [(one.conversation, message["content"][0]["text"]) for one in pieces for message in one.messages]
+    assert texts == [(id, str(n)) for id, size in sizes.items() for n in range(size)]

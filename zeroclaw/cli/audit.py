@@ -16,6 +16,7 @@ from zeroclaw_channels.inbound import Thumb
 from ..core.ids import PersonId, short_id
 from ..core.redact import Redactor
 from ..core.text import printable
+from ..core.timestamps import timestamp
 from ..features.audit.values import (
     KEEP_DAYS,
     CallRecord,
@@ -109,10 +110,6 @@ def audit(
         click.echo("No turn was found.", err=True)
     elif count == most and not limit:
         click.echo(f"These are the newest {most}. --limit shows more.", err=True)
-
-
-def timestamp(at: float) -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(at))
 
 
 def headline(turn: TurnRecord) -> str:

@@ -4,13 +4,14 @@ from pathlib import Path
 
 import click
 
+from ..core.timestamps import timestamp
+
 
 @click.command()
 @click.pass_obj
 def chats(directory: Path) -> None:
     """List the chats that the bots have answered in, the latest first, with their ids and who asks there."""
     from ..features.audit.names import Names
-    from .audit import timestamp
     from .database import with_store
     from .settings import load_settings
 

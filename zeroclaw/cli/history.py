@@ -4,7 +4,8 @@ import json
 import math
 import sys
 import time
-from collections.abc import Awaitable, Callable
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Collection
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,18 +14,16 @@ import click
 from ..core.ids import Scope
 from ..core.redact import Redactor, masked
 from ..core.text import printable
+from ..core.timestamps import timestamp
 from ..features.audit.values import TurnFilter
-from .audit import timestamp
 from .forget import forget
 from .progress import counter
 
 if TYPE_CHECKING:
-    from ..core.conversation import Entry
+    from zeroclaw_config import Settings
+
     from ..store import Store
     from ..store.conversations import Listing
-
-
-EXPORTED_AT_ONCE = 100
 
 
 @click.group()
@@ -36,8 +35,10 @@ def history() -> None:
 @click.pass_obj
 def list_(directory: Path) -> None:
     """Show every conversation, oldest first."""
+    from .settings import load_settings
+
     rows = [("ID", "BOT", "CHAT", "MESSAGES", "LAST USED")]
-    for one in _work_on(directory):
+    for one in _work_on(load_settings(directory)):
         chat = "/".join(filter(None, (one.place.chat, one.place.thread)))
         rows.append((str(one.id), one.bot, chat, str(one.messages), timestamp(one.updated_at)))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
@@ -52,63 +53,59 @@ def export(directory: Path, ids: tuple[int, ...]) -> None:
 
     The config's secrets are masked.
     """
+    from ..store.exports import Exports
     from .settings import load_settings
 
-    redact = Redactor(load_settings(directory).secrets)
+    settings = load_settings(directory)
+    to_json = _masking_encoder(settings.secrets)
 
     async def write(store: "Store", found: list["Listing"]) -> None:
+        listings = {one.id: one for one in found}
+        failures = await _failures(store)
         with counter("messages exported", is_shown=not sys.stdout.isatty()) as progress:
-            for one in found:
-                await _write(store, one, redact, progress)
+            async for piece in Exports(store.database).pieces(list(listings)):
+                id = piece.conversation
+                if piece.is_first:
+                    heading = _heading(listings[id]) | {"failures": failures[id], "messages": []}
+                    sys.stdout.write(to_json(heading).removesuffix("]}"))
+                elif piece.messages:
+                    sys.stdout.write(", ")
+                sys.stdout.write(to_json(piece.messages)[1:-1])
+                if piece.next_seq is None:
+                    print("]}", flush=True)
+                progress(len(piece.messages))
 
-    _work_on(directory, ids, write)
-
-
-async def _write(store: "Store", one: "Listing", redact: Redactor, progress: Callable[[int], None]) -> None:
-    """One line of JSON, written as it is read, since a conversation may be larger than the memory."""
-    opening = json.dumps(masked(await _heading(store, one), redact)).removesuffix("}")
-    click.echo(f'{opening}, "messages": [', nl=False)
-    start = 0
-    while page := await store.conversations.export(one.id, start, EXPORTED_AT_ONCE):
-        texts = (json.dumps(masked(json.loads(shown) | _marks(entry), redact)) for entry, shown in page)
-        click.echo((", " if start else "") + ", ".join(texts), nl=False)
-        start = page[-1][0].seq + 1
-        progress(len(page))
-    click.echo("]}")
+    _work_on(settings, ids, write)
 
 
-async def _heading(store: "Store", one: "Listing") -> dict[str, object]:
+def _masking_encoder(secrets: Collection[str]) -> Callable[[object], str]:
+    """Masking each text of a value is slow, so it is done only if the JSON has a secret in its spelling."""
+    redact = Redactor(secrets)
+    redact_spelled = Redactor(json.dumps(secret)[1:-1] for secret in secrets)
+
+    def to_json(value: object) -> str:
+        text = json.dumps(value)
+        return text if redact_spelled(text) == text else json.dumps(masked(json.loads(text), redact))
+
+    return to_json
+
+
+def _heading(one: "Listing") -> dict[str, object]:
+    where = {"id": one.id, "bot": one.bot, "chat": one.place.chat, "thread": one.place.thread}
+    return where | {"last_used": timestamp(one.updated_at)}
+
+
+async def _failures(store: "Store") -> defaultdict[int | None, list[dict[str, str]]]:
+    """By conversation."""
     from ..features.audit.records import AuditRecords
 
-    failed = [
-        report.turn
-        for report in await AuditRecords(store.database).find(
-            TurnFilter(conversation=one.id, outcome="failed")
-        )
-    ]
-    failures = [
-        {"turn": turn.id, "at": timestamp(turn.at), "result": turn.result, "reason": turn.reason}
-        for turn in failed
-    ]
-    where = {"id": one.id, "bot": one.bot, "chat": one.place.chat, "thread": one.place.thread}
-    return where | {"last_used": timestamp(one.updated_at), "failures": failures}
-
-
-def _marks(entry: "Entry") -> dict[str, object]:
-    """What a message has besides what the model was shown."""
-    from ..core.parts import UserInput
-
-    marks: dict[str, object] = {
-        "turn": entry.turn,
-        "at": entry.at and timestamp(entry.at),
-        "withdrawn": entry.withdrawn,
-    }
-    if isinstance(entry.body, UserInput):
-        marks["sources"] = [
-            {"kind": part.kind, "author": part.source.author, "message_id": part.source.message_id or None}
-            for part in entry.body.parts
-        ]
-    return marks
+    failures = defaultdict(list)
+    async for page in AuditRecords(store.database).pages(TurnFilter(outcome="failed")):
+        for turn in (report.turn for report in page):
+            failures[turn.conversation].append(
+                {"turn": turn.id, "at": timestamp(turn.at), "result": turn.result, "reason": turn.reason}
+            )
+    return failures
 
 
 @history.command()
@@ -155,8 +152,9 @@ def delete(directory: Path, ids: tuple[int, ...]) -> None:
     from .database import with_store
     from .settings import load_settings
 
+    settings = load_settings(directory)
+
     async def remove(store: "Store", found: list["Listing"]) -> None:
-        settings = load_settings(directory)
         features = make_features(store, lambda: settings, Redactor(settings.secrets), {})
         if busy := await store.conversations.delete(ids, [one.forget_conversation for one in features]):
             raise click.ClickException(
@@ -167,9 +165,9 @@ def delete(directory: Path, ids: tuple[int, ...]) -> None:
             click.echo(f"Deleted conversation {one.id}.")
 
     try:
-        _work_on(directory, ids, remove)
+        _work_on(settings, ids, remove)
     except click.ClickException:  # they may be gone because an earlier run was interrupted
-        with_store(load_settings(directory), lambda store: finish_erasures(store.database))
+        with_store(settings, lambda store: finish_erasures(store.database))
         raise
     click.get_current_context().invoke(purge)
 
@@ -192,13 +190,12 @@ history.add_command(forget)
 
 
 def _work_on(
-    directory: Path,
+    settings: "Settings",
     ids: tuple[int, ...] = (),
     work: Callable[["Store", list["Listing"]], Awaitable[None]] | None = None,
 ) -> list["Listing"]:
     """The conversations with these ids, or all of them, once `work` has had them."""
     from .database import with_store
-    from .settings import load_settings
 
     def chosen(found: list["Listing"]) -> list["Listing"]:
         if unknown := set(ids) - {one.id for one in found}:
@@ -213,4 +210,4 @@ def _work_on(
             await work(store, found)
         return found
 
-    return with_store(load_settings(directory), do) or chosen([])
+    return with_store(settings, do) or chosen([])

@@ -2,13 +2,13 @@
 
 import json
 from dataclasses import replace
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from ..core.ids import Scope
+from ..core.timestamps import timestamp
 
 if TYPE_CHECKING:
     from ..features.memory.fact_records import Fact
@@ -31,7 +31,7 @@ def list_(directory: Path, scope: str | None) -> None:
 
     facts = _read(directory, scope)
     for fact in facts:
-        line = f"{fact.scope}  {_when(fact.updated_at)[:10]}  {line_of(fact)}"
+        line = f"{fact.scope}  {timestamp(fact.updated_at)[:10]}  {line_of(fact)}"
         click.echo("".join(filter(str.isprintable, line)))
     if not facts:
         click.echo("No facts are kept.", err=True)
@@ -44,7 +44,9 @@ def export(directory: Path, scope: str | None) -> None:
     """Print facts as JSON, one to a line."""
     for fact in _read(directory, scope):
         what = {"scope": fact.scope, "key": fact.key, "content": fact.content, "author": fact.author}
-        click.echo(json.dumps(what | {"created": _when(fact.created_at), "updated": _when(fact.updated_at)}))
+        click.echo(
+            json.dumps(what | {"created": timestamp(fact.created_at), "updated": timestamp(fact.updated_at)})
+        )
 
 
 @memory.command()
@@ -83,7 +85,3 @@ def _read(directory: Path, scope: str | None) -> list["Fact"]:
         or []
     )
     return [replace(fact, content=redact(fact.content)) for fact in facts]
-
-
-def _when(seconds: float) -> str:
-    return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%dT%H:%M:%SZ}"

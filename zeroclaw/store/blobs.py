@@ -21,16 +21,16 @@ from .schema.core import blobs
 
 M = TypeVar("M", bound=Message | UserInput)
 
-_SCHEME = "blob:"
+SCHEME = "blob:"
 _DATA = select(blobs.c.data).filter_by(conversation=bindparam("conversation"), digest=bindparam("digest"))
 
 
 def digests_of(message: Message) -> set[str]:
-    return {image.data.removeprefix(_SCHEME) for image in images_of(message)}
+    return {image.data.removeprefix(SCHEME) for image in images_of(message)}
 
 
 def has_references(message: Message) -> bool:
-    return any(image.data.startswith(_SCHEME) for image in images_of(message))
+    return any(image.data.startswith(SCHEME) for image in images_of(message))
 
 
 def detach(message: Body) -> tuple[Body, dict[str, bytes]]:
@@ -38,12 +38,12 @@ def detach(message: Body) -> tuple[Body, dict[str, bytes]]:
     found = {}
 
     def reference(data: str) -> str:
-        if data.startswith(_SCHEME):
+        if data.startswith(SCHEME):
             return data
         content = base64.b64decode(data)
         digest = hashlib.sha256(content).hexdigest()
         found[digest] = content
-        return _SCHEME + digest
+        return SCHEME + digest
 
     return _with_image_data(message, reference), found
 
@@ -52,9 +52,9 @@ def attach(db: Connection, conversation: int, message: Message) -> Message:
     """The message with its images' data in place of references."""
 
     def load(data: str) -> str:
-        if not data.startswith(_SCHEME):
+        if not data.startswith(SCHEME):
             return data
-        content = db.scalar(_DATA, {"conversation": conversation, "digest": data.removeprefix(_SCHEME)})
+        content = db.scalar(_DATA, {"conversation": conversation, "digest": data.removeprefix(SCHEME)})
         return base64.b64encode(content or b"").decode()
 
     return _with_image_data(message, load)

@@ -37,14 +37,16 @@ class Citations(Repository):
 
 def erase_results_citing(db: Connection, which: ColumnElement[bool]) -> set[Place]:
     """`which` is a condition on `citations`. Returns the places whose histories have changed."""
-    named = citations.c.conversation, citations.c.turn, citations.c.tool
     places: set[Place] = set()
-    for id, turn, tool in db.execute(select(*named).where(which).distinct()).all():
+    citing = select(citations.c.conversation, citations.c.tool).where(which)
+    for id, tool in db.execute(citing.distinct()).all():
+        of_tool = (citations.c.conversation == id) & (citations.c.tool == tool)
+        turns = select(citations.c.turn).where(which, of_tool).correlate(None)
         # A later turn quotes the result if its question was edited, or asked again.
         is_quoted = messages.c.body.like(f'%"tools":[%{json.dumps(tool)}%')
-        holding = messages.select().filter_by(conversation=id).where((messages.c.turn == turn) | is_quoted)
+        holding = messages.select().filter_by(conversation=id).where(messages.c.turn.in_(turns) | is_quoted)
         rows = db.execute(holding.order_by(messages.c.seq))
         rewrite(db, id, [], list(Lookups(0, tools=[tool]).erased_in([entry_of(row) for row in rows])))
-        db.execute(citations.delete().filter_by(conversation=id, turn=turn, tool=tool))
+        db.execute(citations.delete().where(of_tool, citations.c.turn.in_(turns)))
         places.update(map(place_from_key, db.scalars(select(conversations.c.place).filter_by(id=id))))
     return places

@@ -5,12 +5,12 @@ import json
 import math
 import time
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
 from pydantic import Field
-from sqlalchemy import ColumnElement, Connection, Row, bindparam, func, null, select
+from sqlalchemy import ColumnElement, Connection, Integer, Row, bindparam, func, null, select
 
 from zeroclaw_channels import Place
 from zeroclaw_config.ids import BotId
@@ -20,7 +20,7 @@ from ..core.conversation import Body, ConversationState, Entry, Snapshot, Span, 
 from ..core.ids import PersonId, Scope
 from ..core.parts import UserInput
 from ..core.request import TASK
-from .blobs import attach, detach, digests_of, has_references
+from .blobs import SCHEME, attach, detach, digests_of, has_references
 from .codec import REQUEST, TEXT, Codec
 from .database import Repository, reading, transaction
 from .keys import place_from_key, place_key
@@ -36,13 +36,12 @@ from .schema.core import (
     sources,
 )
 from .schema.memory import blank_passages, index_again_from, shorten_index
-from .steps import STEP_ROWS, step
+from .steps import STEP_CONVERSATIONS, STEP_ROWS, step
 
 ERASED_SUMMARY = "This summary was erased, since a message in it was taken back. The rest can be searched."
 MAX_RESTORED_MESSAGES = 40
 MAX_RESTORED_CHARS = 30_000
 """Of the stored messages that take the place of an erased summary."""
-STEP_CONVERSATIONS = 50
 LATEST_MESSAGES = 10
 LATEST_CHARS = 2000
 """Of each text. An error that quotes one is cut sooner."""
@@ -61,9 +60,8 @@ class Listing:
     updated_at: float
 
 
-_MESSAGE = Codec[Message](Message)
 _OUTPUT = Annotated[AssistantMessage | ToolResult, Field(discriminator="role")]
-_BODY = Codec[Body](Annotated[_OUTPUT | UserInput, Field(union_mode="left_to_right")])
+BODY = Codec[Body](Annotated[_OUTPUT | UserInput, Field(union_mode="left_to_right")])
 STATE = Codec[ConversationState](ConversationState)
 
 IS_OF_TASK = conversations.c.place.contains(f"/@{TASK}.")
@@ -84,6 +82,15 @@ _SUMMARISED_PART_OF_TURN = _TURN.where(~_IS_KEPT, ~messages.c.withdrawn)
 _NEXT_SEQ = select(func.max(messages.c.seq) + 1).where(_OWN)
 _RUNNING = select(running_calls.c.call_id).filter_by(turn=bindparam("turn"))
 _END_CALL = running_calls.delete().filter_by(turn=bindparam("turn"), call_id=bindparam("call_id"))
+
+# An erasure runs these for each conversation that it changes.
+_SEQS = bindparam("seqs", expanding=True, type_=Integer)
+_AT_SEQS = messages.select().where(_OWN, messages.c.seq.in_(_SEQS))
+_DELETE = messages.delete().where(_OWN, messages.c.seq.in_(_SEQS))
+_DELETE_SOURCES = sources.delete().where(
+    sources.c.conversation == bindparam("which"), sources.c.seq.in_(_SEQS)
+)
+_REWORD = messages.update().where(_OWN, messages.c.seq == bindparam("position"))
 
 
 class Conversations(Repository):
@@ -182,15 +189,6 @@ class Conversations(Repository):
         count = select(func.count()).where(messages.c.conversation == conversations.c.id).scalar_subquery()
         rows = db.execute(select(conversations, count.label("n")).order_by(conversations.c.id))
         return [Listing(row.id, row.bot, place_from_key(row.place), row.n, row.updated_at) for row in rows]
-
-    @reading
-    def export(
-        self, db: Connection, id: int, start: int = 0, most: int | None = None
-    ) -> list[tuple[Entry, str]]:
-        """Messages from the position `start` on, each with the JSON of what the model was shown."""
-        later = messages.select().where(messages.c.conversation == id, messages.c.seq >= start)
-        rows = db.execute(later.order_by(messages.c.seq).limit(most)).all()
-        return [(entry, _MESSAGE.dump(attach(db, id, entry.message))) for entry in map(entry_of, rows)]
 
     async def delete(self, ids: Sequence[int], hooks: Hooks = ()) -> set[int]:
         """Delete all of these, or none if some have something left to answer. Returns those.
@@ -307,7 +305,7 @@ def start_over(db: Connection, bot: BotId, place: Place) -> None:
 
 
 def entry_of(row: Row[Any]) -> Entry:
-    return Entry(row.seq, row.turn, _BODY.load(row.body), row.at, row.withdrawn)
+    return Entry(row.seq, row.turn, BODY.load(row.body), row.at, row.withdrawn)
 
 
 def rewrite(db: Connection, id: int, removed: Sequence[int], reworded: Sequence[Entry]) -> None:
@@ -316,24 +314,14 @@ def rewrite(db: Connection, id: int, removed: Sequence[int], reworded: Sequence[
     changed = [*removed, *(entry.seq for entry in reworded)]
     if row is None or not changed:
         return
-    is_own = messages.c.conversation == id
-    old = {
-        one.seq: entry_of(one)
-        for one in db.execute(messages.select().where(is_own, messages.c.seq.in_(changed)))
-    }
-    db.execute(messages.delete().where(is_own, messages.c.seq.in_(removed)))
-    db.execute(sources.delete().where(sources.c.conversation == id, sources.c.seq.in_(changed)))
-    for entry in reworded:
-        if entry.seq in old:
-            body = _row_of(id, entry)["body"]
-            db.execute(messages.update().where(is_own, messages.c.seq == entry.seq).values(body=body))
-            if origins := _sources_of(id, entry):
-                db.execute(sources.insert(), origins)
-            if _has_other_words(entry, old[entry.seq]):
-                index_again_from(db, id, entry.seq)
-    for digest in {digest for entry in old.values() for digest in digests_of(entry.message)}:
-        if db.scalar(select(messages.c.seq).where(is_own, messages.c.body.contains(digest)).limit(1)) is None:
-            db.execute(blobs.delete().filter_by(conversation=id, digest=digest))
+    old = {one.seq: one for one in db.execute(_AT_SEQS, {"which": id, "seqs": changed})}
+    db.execute(_DELETE, {"which": id, "seqs": removed})
+    db.execute(_DELETE_SOURCES, {"which": id, "seqs": changed})
+    _reword(db, id, [entry for entry in reworded if entry.seq in old], old)
+    if digests := _images_in(old.values()):
+        with_images = messages.select().filter_by(conversation=id).where(messages.c.body.contains(SCHEME))
+        unused = digests - _images_in(db.execute(with_images))
+        db.execute(blobs.delete().filter_by(conversation=id).where(blobs.c.digest.in_(unused)))
     end = db.scalar(_NEXT_SEQ, {"which": id}) or 0
     if removed:
         blank_passages(db, id, removed, end)
@@ -341,6 +329,20 @@ def rewrite(db: Connection, id: int, removed: Sequence[int], reworded: Sequence[
     if min(changed) < state.first_kept and state.summary != ERASED_SUMMARY:
         state = _without_summary(db, id, state)
     db.execute(_UPDATE, {"which": id, "state": STATE.dump(revised(state, end))})
+
+
+def _reword(db: Connection, id: int, entries: Sequence[Entry], old: Mapping[int, Row[Any]]) -> None:
+    if bodies := [{"which": id, "position": entry.seq, "body": _stored(entry.body)} for entry in entries]:
+        db.execute(_REWORD, bodies)
+    if origins := [origin for entry in entries for origin in _sources_of(id, entry)]:
+        db.execute(sources.insert(), origins)
+    if seqs := [entry.seq for entry in entries if _has_other_words(entry, old[entry.seq])]:
+        index_again_from(db, id, min(seqs))
+
+
+def _images_in(rows: Iterable[Row[Any]]) -> set[str]:
+    """Their digests."""
+    return {digest for row in rows if SCHEME in row.body for digest in digests_of(entry_of(row).message)}
 
 
 def _without_summary(db: Connection, id: int, state: ConversationState) -> ConversationState:
@@ -361,11 +363,15 @@ def _without_summary(db: Connection, id: int, state: ConversationState) -> Conve
     return replace(state, summary="", first_kept=0)
 
 
-def _has_other_words(new: Entry, old: Entry) -> bool:
+def _has_other_words(new: Entry, old: Row[Any]) -> bool:
     """Whether a search is to find other words in it. It finds neither tools' results nor quotations."""
-    if not (isinstance(new.body, UserInput) and isinstance(old.body, UserInput)):
+    if not (isinstance(new.body, UserInput) and isinstance(before := BODY.load(old.body), UserInput)):
         return False
-    return new.speaker is None or new.body.own_words != old.body.own_words
+    return new.speaker is None or new.body.own_words != before.own_words
+
+
+def _stored(body: Body) -> str:
+    return BODY.dump(body, with_defaults=not isinstance(body, UserInput))
 
 
 def _row_of(conversation: int, entry: Entry) -> dict[str, object]:
@@ -373,7 +379,7 @@ def _row_of(conversation: int, entry: Entry) -> dict[str, object]:
         "conversation": conversation,
         "seq": entry.seq,
         "turn": entry.turn,
-        "body": _BODY.dump(entry.body, with_defaults=not isinstance(entry.body, UserInput)),
+        "body": _stored(entry.body),
         "withdrawn": entry.withdrawn,
         "at": entry.at,
     }

@@ -1,6 +1,5 @@
 """Each person's latest question in each place, so that an edit of it can replace the answer."""
 
-import hashlib
 import time
 from dataclasses import dataclass
 from typing import Any
@@ -11,6 +10,7 @@ from zeroclaw_channels import Ledger, Place
 from zeroclaw_config.ids import BotId
 
 from ..core.request import TurnRequest
+from ..core.text import digest
 from .codec import LEDGER
 from .database import Repository, transaction
 from .keys import place_key
@@ -28,8 +28,7 @@ class LastTurn:
 
 
 def digest_of(question: TurnRequest) -> str:
-    text = f"{question.options.may_be_silent} {question.content.text}"
-    return hashlib.sha256(text.encode(errors="replace")).hexdigest()
+    return digest(f"{question.options.may_be_silent} {question.content.text}")
 
 
 class LastTurns(Repository):

@@ -10,6 +10,7 @@ from sqlalchemy import Connection
 from .database import Database
 
 STEP_ROWS = 500
+STEP_CONVERSATIONS = 50
 MAX_PAUSE_SECS = 0.1
 """SQLite has another process look for the write lock at least this often."""
 

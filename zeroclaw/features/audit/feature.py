@@ -75,8 +75,8 @@ class AuditFeature(Feature):
     def forget_turns(self, db: Connection, erased: Collection[str], reworded: Collection[str]) -> None:
         """A call's arguments can repeat an erased message, and a reason can name an erased file."""
         if erased:
-            tasks = select(turn_records.c.id).filter_by(parent=bindparam("which"))
-            erased = [*erased, *(id for turn in erased for id in db.scalars(tasks, {"which": turn}))]
+            tasks = select(turn_records.c.id).where(turn_records.c.parent.in_(erased))
+            erased = [*erased, *db.scalars(tasks)]
             calls = call_records.update().where(call_records.c.turn == bindparam("which"))
             db.execute(calls.values(arguments=""), [{"which": turn} for turn in erased])
         if changed := {*erased, *reworded}:

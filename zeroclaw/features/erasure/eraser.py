@@ -4,13 +4,14 @@ A private chat in which nobody else has spoken goes whole. `core/erasure.py` say
 """
 
 import contextlib
+import json
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
-from sqlalchemy import Column, ColumnElement, Connection, Row, Table, select
+from sqlalchemy import Column, ColumnElement, Connection, Row, Table, bindparam, select
 
 from zeroclaw_channels import Place
 from zeroclaw_config.ids import BotId
@@ -41,7 +42,13 @@ from ...store.schema.core import (
     replies,
     sources,
 )
-from ...store.steps import STEP_ROWS, step
+from ...store.steps import STEP_CONVERSATIONS, STEP_ROWS, step
+
+T = TypeVar("T")
+
+_TURNS_AT = select(messages.c.seq, messages.c.turn).where(
+    messages.c.conversation == bindparam("which"), messages.c.seq.in_(bindparam("seqs", expanding=True))
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,36 +105,49 @@ class Eraser(Repository):
         database = self._database
         await database.run(owe_purge)
         # Copies go first, and a question after its answer, because each is found through the question.
-        for part in found.shared:
-            reworded = list(part.changes.reworded.values())
-            for start in range(0, len(reworded), STEP_ROWS):
-                some = reworded[start : start + STEP_ROWS]
-                await step(database, partial(self._reword, part.id, some))
-                progress(len(some))
-        for part in found.shared:
-            removed = sorted(part.changes.removed.items(), reverse=True)
-            for start in range(0, len(removed), STEP_ROWS):
-                turns = dict(removed[start : start + STEP_ROWS])
-                await step(database, partial(self._remove_messages, part.id, turns))
-                progress(len(turns))
+        reworded = [(part.id, entry) for part in found.shared for entry in part.changes.reworded.values()]
+        removed = [
+            (part.id, one)
+            for part in found.shared
+            for one in sorted(part.changes.removed.items(), reverse=True)
+        ]
+        for entries in _in_steps(reworded):
+            await step(database, partial(self._reword, entries))
+            progress(sum(map(len, entries.values())))
+        for positions in _in_steps(removed):
+            await step(database, partial(self._remove_messages, positions))
+            progress(sum(map(len, positions.values())))
         await database.run(lambda db: _Person(db, person, self._features).remove_the_rest(found))
         await Conversations(database).sweep(progress)
 
-    def _reword(self, id: int, entries: Sequence[Entry], db: Connection) -> None:
-        rewrite(db, id, [], entries)
+    def _reword(self, entries: Mapping[int, Sequence[Entry]], db: Connection) -> None:
+        for id, own in entries.items():
+            rewrite(db, id, [], own)
         for feature in self._features:
-            feature.forget_turns(db, (), {entry.turn for entry in entries})
+            feature.forget_turns(db, (), {entry.turn for own in entries.values() for entry in own})
 
-    def _remove_messages(self, id: int, turns: Mapping[int, str], db: Connection) -> None:
-        """A position that a deletion has freed meanwhile may belong to another turn by now."""
-        there = (
-            select(messages.c.seq, messages.c.turn)
-            .filter_by(conversation=id)
-            .where(messages.c.seq.in_(turns))
-        )
-        rewrite(db, id, [seq for seq, turn in db.execute(there) if turns[seq] == turn], [])
+    def _remove_messages(self, positions: Mapping[int, Sequence[tuple[int, str]]], db: Connection) -> None:
+        """Each has its turn, since one that a deletion has freed meanwhile may belong to another by now."""
+        for id, own in positions.items():
+            turns = dict(own)
+            there = db.execute(_TURNS_AT, {"which": id, "seqs": list(turns)})
+            rewrite(db, id, [seq for seq, turn in there if turns[seq] == turn], [])
         for feature in self._features:
-            feature.forget_turns(db, set(turns.values()), ())
+            feature.forget_turns(db, {turn for own in positions.values() for _, turn in own}, ())
+
+
+def _in_steps(changes: Iterable[tuple[int, T]]) -> Iterator[dict[int, list[T]]]:
+    """As many at a time as one transaction should make, by their conversations."""
+    some: dict[int, list[T]] = {}
+    count = 0
+    for id, change in changes:
+        some.setdefault(id, []).append(change)
+        count += 1
+        if count == STEP_ROWS or len(some) == STEP_CONVERSATIONS:
+            yield some
+            some, count = {}, 0
+    if some:
+        yield some
 
 
 class _Person:
@@ -166,8 +186,7 @@ class _Person:
         db = self._db
         db.execute(replies.delete().where(replies.c.id.in_(self._owed_replies(found.own))))
         delete_where(db, conversations.c.id.in_(found.own))
-        for part in found.shared:
-            self._drop_grants(part.id)
+        self._drop_grants()
         db.execute(inbox.update().where(inbox.c.id.in_(self._asked)).values(request=None, turn=None))
         for row, request in self._waiting.items():
             if request.principal.id != self._person.user and self._quotes_them(request):
@@ -219,18 +238,20 @@ class _Person:
         erasure.erase(sources.c.author == self._person, lambda part: part.source.author == self._person)
         if isinstance(scope, Scope):
             found.files[scope] = set(map(file_name, erasure.files))
-        for id, changes in erasure.changes.items():
-            if (changed := [*changes.removed, *changes.reworded]) and (state := self._state(id)):
+        for id, state in self._states(conversations.c.id.in_(erasure.changes)):
+            changes = erasure.changes[id]
+            if changed := [*changes.removed, *changes.reworded]:
                 found.shared.append(SharedPart(id, changes, min(changed) < state.first_kept))
 
-    def _state(self, id: int) -> ConversationState | None:
-        stored = self._db.scalar(select(conversations.c.state).filter_by(id=id))
-        return STATE.load(stored) if stored else None
+    def _states(self, which: ColumnElement[bool]) -> list[tuple[int, ConversationState]]:
+        rows = self._db.execute(select(conversations.c.id, conversations.c.state).where(which))
+        return [(id, STATE.load(state)) for id, state in rows]
 
-    def _drop_grants(self, id: int) -> None:
-        if state := self._state(id):
-            grants = tuple(grant for grant in state.grants if grant[0] != self._person)
-            state = replace(state, grants=grants, revision=state.revision + 1)
+    def _drop_grants(self) -> None:
+        names_them = conversations.c.state.contains(json.dumps(self._person), autoescape=True)
+        for id, old in self._states(names_them):
+            grants = tuple(grant for grant in old.grants if grant[0] != self._person)
+            state = replace(old, grants=grants, revision=old.revision + 1)
             self._db.execute(conversations.update().filter_by(id=id).values(state=STATE.dump(state)))
 
     def _conversations_with(self, table: Table, condition: ColumnElement[bool]) -> set[int]:

@@ -1,6 +1,6 @@
-"""The index of past chats: filling it, and looking terms up in it. `memory_tables` defines a passage.
+"""The index of past chats: filling it, and looking terms up in it.
 
-Every lookup takes a `Reach`, and applies it in SQL.
+`store/schema/memory.py` defines a passage. Every lookup takes a `Reach`, and applies it in SQL.
 """
 
 import json

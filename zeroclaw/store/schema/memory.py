@@ -16,14 +16,13 @@ from sqlalchemy import (
     Select,
     Table,
     Text,
-    column,
-    event,
+    bindparam,
     select,
-    table,
 )
 
 from .columns import PERSON, SCOPE
 from .core import Serial, metadata
+from .full_text import terms_table
 
 POSITION_BITS = 24
 _NO_MESSAGE = 2**31 - 1
@@ -68,24 +67,24 @@ passage_vectors = Table(
     Column("vector", LargeBinary, nullable=False),
 )
 
-# The database's own full-text index, by a passage's id. Each database has its own way to define it.
-passage_terms = table("passage_terms", column("rowid", BigInteger), column("terms"))
-_CREATE_TERMS = {
-    "sqlite": [
-        "CREATE VIRTUAL TABLE passage_terms "
-        "USING fts5(terms, tokenize='porter ascii', detail=none, columnsize=0)"
-    ],
-    "postgresql": [
-        "CREATE TABLE passage_terms (rowid bigint PRIMARY KEY, terms tsvector NOT NULL)",
-        "CREATE INDEX passage_terms_gin ON passage_terms USING gin (terms)",
-    ],
-}
+passage_terms = terms_table("passage_terms", passages)
 
-
-@event.listens_for(passages, "after_create")
-def _create_terms(_: Table, db: Connection, **__: object) -> None:
-    for statement in _CREATE_TERMS[db.dialect.name]:
-        db.exec_driver_sql(statement)
+# An erasure runs these for each conversation that it changes, and building a statement costs more than that.
+_IDS = bindparam("ids", expanding=True, type_=BigInteger)
+_BLANK = (
+    passages.update()
+    .where(passages.c.id >= bindparam("first"), passages.c.id < bindparam("end"))
+    .where(passages.c.seq.in_(bindparam("seqs", expanding=True)))
+    .values(seq=_NO_MESSAGE, speaker="", text="-")
+    .returning(passages.c.id)
+)
+_DELETE_VECTORS = passage_vectors.delete().where(passage_vectors.c.id.in_(_IDS))
+_DELETE_TERMS = passage_terms.delete().where(passage_terms.c.rowid.in_(_IDS))
+_END_PROGRESS = (
+    index_progress.update()
+    .where(index_progress.c.conversation == bindparam("which"), index_progress.c.next_seq > bindparam("end"))
+    .values(next_seq=bindparam("end"))
+)
 
 
 def passage_id(conversation: int, position: int) -> int:
@@ -96,13 +95,11 @@ def blank_passages(db: Connection, conversation: int, seqs: Collection[int], end
     """These messages are gone, and the conversation now ends at `end`. Their passages stay as placeholders,
     since positions have no gaps.
     """
-    theirs = _passages_of(conversation).where(passages.c.seq.in_(seqs))
-    ids = db.scalars(theirs).all()
-    db.execute(passage_vectors.delete().where(passage_vectors.c.id.in_(ids)))
-    db.execute(passage_terms.delete().where(passage_terms.c.rowid.in_(ids)))
-    db.execute(passages.update().where(passages.c.id.in_(ids)).values(seq=_NO_MESSAGE, speaker="", text="-"))
-    progress = index_progress.update().filter_by(conversation=conversation)
-    db.execute(progress.where(index_progress.c.next_seq > end).values(next_seq=end))
+    bounds = {"first": passage_id(conversation, 0), "end": passage_id(conversation + 1, 0)}
+    ids = db.scalars(_BLANK, bounds | {"seqs": list(seqs)}).all()
+    db.execute(_DELETE_VECTORS, {"ids": ids})
+    db.execute(_DELETE_TERMS, {"ids": ids})
+    db.execute(_END_PROGRESS, {"which": conversation, "end": end})
 
 
 def index_again_from(db: Connection, conversation: int, seq: int) -> None:
