@@ -15,7 +15,8 @@ from tests.sims.channel import FakeChannel, now
 from zeroclaw_channels import Ledger, Notice, Place, Reply, Writer
 from zeroclaw_channels.discord.limits import RULES as DISCORD_RULES
 from zeroclaw_channels.markdown.dialect import PlainDialect
-from zeroclaw_channels.ratelimit.rules import Op, Rule
+from zeroclaw_channels.ratelimit.rules import Op
+from zeroclaw_channels.slack.limits import RULES as SLACK_RULES
 from zeroclaw_channels.streaming.indicators import react
 from zeroclaw_channels.telegram.limits import RULES as TELEGRAM_RULES
 from zeroclaw_config.schema.channels import RateLimit
@@ -118,14 +119,67 @@ def test_a_hundred_chats_share_the_bot_evenly():
     assert not channel.limited
 
 
-def test_slack_chats_share_fifty_updates_a_minute():
-    rules = {"update": Rule("bot", frozenset({Op.EDIT}), RateLimit(calls=50, seconds=60, burst=10))}
-    limits = [("bot", {Op.EDIT}, 50, 60, 10)]
-    channel = FakeChannel(PlainDialect(9000), rules=rules, limits=limits, draft_update_interval_ms=1200)
-    turns = load(channel, 8, 120, per_second=15)
+def slack(**settings):
+    limits = [("chat", {Op.SEND}, 1, 1, 3), ("bot", {Op.SEND}, 400, 60, 40), ("bot", {Op.EDIT}, 50, 60, 10)]
+    return FakeChannel(
+        PlainDialect(9000), rules=SLACK_RULES, limits=limits, draft_update_interval_ms=1200, **settings
+    )
+
+
+def mean_lag(turns):
+    return mean(lag for turn in turns for lag in turn.lags)
+
+
+def messages(channel, turns):
+    return [channel.texts(turn.place.chat) for turn in turns]
+
+
+@pytest.mark.parametrize("chats", [1, 5])
+def test_a_few_slack_chats_get_one_message_each(chats):
+    turns = load(channel := slack(), chats, 450)
     assert max(turn.lags[0] for turn in turns) < 0.035
     assert max(turn.lags[-1] for turn in turns) < 4
+    assert {len(texts) for texts in messages(channel, turns)} == {1}
     assert not channel.limited
+
+
+@pytest.mark.parametrize(("words", "per_second"), [(450, 30), (100, 30), (160, 12)])
+def test_twenty_slack_replies_go_on_in_new_messages(words, per_second):
+    turns = load(channel := slack(), 20, words, per_second)
+    assert mean_lag(turns) < 4.5
+    assert median(turn.lags[-1] for turn in turns) < 0.5
+    for texts in messages(channel, turns):
+        assert len(texts) <= 4
+        assert all(text.endswith(".") for text in texts)
+    assert not channel.limited
+
+
+def test_a_long_slack_reply_in_a_crowd_keeps_its_last_message_for_its_end():
+    turns = load(channel := slack(), 12, 800, per_second=15)
+    assert max(turn.lags[-1] for turn in turns) < 1.5
+    assert max(map(len, messages(channel, turns))) == 4
+
+
+def test_a_hundred_slack_replies_use_the_posts_that_edits_cannot_match():
+    turns = load(channel := slack(), 100, 450)
+    assert mean_lag(turns) < 10
+    assert median(turn.seen[-1] - turn.asked for turn in turns) < 25
+    assert not channel.limited
+
+
+def test_slack_replies_stay_in_one_message_where_the_operator_allows_more_edits():
+    channel = slack(rate_limits={"update": RateLimit(calls=600, seconds=60, burst=10)})
+    channel.limits = []
+    turns = load(channel, 20, 200)
+    assert {len(texts) for texts in messages(channel, turns)} == {1}
+
+
+def test_a_reply_is_finished_before_another_is_begun():
+    """There are calls for a tenth of the text, and each reply takes two messages."""
+    channel = FakeChannel(PlainDialect(500), rules=TELEGRAM_RULES)
+    turns = load(channel, 300, 90, per_second=45)
+    finished = sorted(turn.seen[-1] for turn in turns)
+    assert finished[150] - finished[0] < 0.55 * (finished[-1] - finished[0])
 
 
 def test_a_lone_discord_reader_gets_all_five_edits():
@@ -150,6 +204,15 @@ def test_a_discord_crowd_whose_replies_all_begin_a_second_message():
     channel = FakeChannel(PlainDialect(700), rules=DISCORD_RULES, limits=limits)
     turns = load(channel, 100, 150, per_second=10)
     assert lag_ratio(turns, 100 / 50) < 1.25
+    assert not channel.limited
+
+
+def test_a_discord_crowd_spends_no_edit_on_filling_a_message_up():
+    limits = [("bot", set(Op), 50, 1), ("chat", {Op.EDIT}, 5, 5), ("chat", {Op.SEND}, 5, 5)]
+    channel = FakeChannel(PlainDialect(2000), rules=DISCORD_RULES, limits=limits)
+    turns = load(channel, 100, 450)
+    assert lag_ratio(turns, 100 / 50) < 1.25
+    assert max(map(len, messages(channel, turns))) == 3
     assert not channel.limited
 
 

@@ -32,6 +32,8 @@ class Page:
     lines: tuple[Line, ...] = field(default=(), compare=False, repr=False)
     reply_to: str | None = field(default=None, compare=False)
     """For a send, the id of the message that this one refers to, without a ping."""
+    may_end: bool = field(default=False, compare=False)
+    """It is a draft that stops where a message may end, so the reply can go on in a new one."""
 
     @property
     def mentions(self) -> list[Line]:

@@ -69,6 +69,8 @@ class Packer:
         self._by_paragraph = by_paragraph
         self._cuts: dict[int, _Cut] = {}  # by page
         self._spelled: dict[int, _Spelled] = {}  # by page
+        self.early_ends: dict[int, Page] = {}
+        """By page, a draft at whose end it is sealed, as long as the text still reads so there."""
 
     def add(self, sheet: Sheet, lines: Iterable[Line]) -> Sheet:
         queue = deque(lines)
@@ -78,6 +80,11 @@ class Packer:
                 continue
             if sheet.lines and self._ends_before(sheet, line):
                 sheet = self.seal(sheet)
+            if ended := self._ended_within(sheet, line):
+                sheet = self.seal(ended)
+                if (length := len(ended.lines[-1].text)) < len(line.text):
+                    queue.appendleft(line.tail(length))
+                continue
             known_cut = self._known_cut(sheet, line)
             fuller = self._with(sheet, line) if known_cut is None else None
             if fuller is None:
@@ -114,6 +121,16 @@ class Packer:
             return True
         fill = max(sheet.load) / self._format_of(len(sheet.sealed)).room
         return fill >= (FULL_AT_PARAGRAPH if line.gap else FULL_AT_LINE)
+
+    def _ended_within(self, sheet: Sheet, line: Line) -> Sheet | None:
+        """The sheet with as much of `line` as comes before the page's early end, if that lies in it."""
+        draft = self.early_ends.get(len(sheet.sealed))
+        if draft is None or len(draft.lines) != len(sheet.lines) + 1:
+            return None
+        last = draft.lines[-1].text
+        if line.text == last:
+            return self._with(sheet, line)
+        return self._with(sheet, line.head(len(last))) if last and line.text.startswith(last) else None
 
     def _with(self, sheet: Sheet, line: Line) -> Sheet | None:
         """The sheet with `line` added, if it fits."""

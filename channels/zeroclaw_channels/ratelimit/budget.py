@@ -1,14 +1,15 @@
 """One bot's rate budget: decides whose call goes next.
 
 First words and final text go first, then whoever has waited longest. A routine edit that has waited
-`PATIENCE_SECS` ranks with the urgent ones, so nobody starves. The clock is the event loop's.
+`PATIENCE_SECS` ranks with the urgent ones, so nobody starves. A finished reply keeps its place until all of
+it is shown, so replies are finished before others begin. The clock is the event loop's.
 """
 
 import asyncio
 import bisect
 import heapq
 import math
-from collections import Counter, defaultdict
+from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, takewhile
@@ -18,6 +19,8 @@ from ..inbound import Place
 from .rules import Meters, Op, Rank, RateMeter, Rule
 
 PATIENCE_SECS = 10.0
+GROWING_SECS = 3.0
+"""A reply that has had no new text for this long wants no edits."""
 LONG_QUEUE = 30
 MAX_BATCH_PAUSE_SECS = 0.15
 _HANDICAP = {Rank.URGENT: 0.0, Rank.ROUTINE: PATIENCE_SECS, Rank.SPARE: math.inf}
@@ -67,6 +70,7 @@ class Budget:
         self._unsent: set[Ticket] = set()  # granted, and yet to report
         self._timer: asyncio.TimerHandle | None = None
         self._wake_at = math.inf
+        self._grown_at: OrderedDict[Place, float] = OrderedDict()  # oldest first
         self.refusals: Counter[Op] = Counter()
 
     @property
@@ -76,6 +80,32 @@ class Budget:
     @property
     def is_crowded(self) -> bool:
         return len(self._longest_lane_of_writes()) >= LONG_QUEUE
+
+    @property
+    def growing_replies(self) -> int:
+        """Those in one place count once."""
+        self._forget_quiet_replies(asyncio.get_running_loop().time())
+        return len(self._grown_at)
+
+    def note_growth(self, place: Place, now: float) -> None:
+        """A reply has begun, or has new text."""
+        if place not in self._grown_at:
+            self._forget_quiet_replies(now)
+        self._grown_at[place] = now
+        self._grown_at.move_to_end(place)
+
+    def shared_gap(self, op: Op) -> float:
+        """The time between two such calls that the limits of the whole bot allow."""
+        rates = (rule.rate for rule in self._meters.rules.values() if rule.per == "bot" and op in rule.ops)
+        return max((rate.seconds / rate.calls for rate in rates), default=0.0)
+
+    def urgent_wait(self, op: Op, place: Place) -> float:
+        """About how long an urgent call would wait, if it were asked for now."""
+        now = asyncio.get_running_loop().time()
+        ahead = Counter(meter for ticket in self._lanes[op, Rank.URGENT] for meter in ticket.meters)
+        meters = self._meters.of(op, place).values()
+        turns = [meter.ready_after(ahead[meter], now) for meter in meters]
+        return max([now, self._meters.paused_until(op, place), *turns]) - now
 
     def set_rules(self, rules: Mapping[str, Rule]) -> None:
         self._meters.rules = rules
@@ -107,6 +137,19 @@ class Budget:
             ticket.rank = Rank.URGENT
             self._enqueue(ticket)
 
+    def exchange(self, ticket: Ticket, op: Op) -> bool:
+        """Use a granted ticket, which reports, for another kind of call. False if that may not go now."""
+        now = asyncio.get_running_loop().time()
+        others = [meter for meter in self._meters.of(op, ticket.place).values() if meter not in ticket.meters]
+        is_paused = self._meters.paused_until(op, ticket.place) > now
+        if is_paused or any(meter.ready_at(Rank.URGENT) > now for meter in others):
+            return False
+        for meter in others:
+            meter.take(now)
+            meter.unsent += 1
+        ticket.meters += tuple(others)
+        return True
+
     def left(self, ticket: Ticket) -> None:
         """The ticket's call leaves now, or never will. On a busy machine that may be long after its grant."""
         ticket.granted.cancel()
@@ -123,6 +166,10 @@ class Budget:
         """A slow call has just returned."""
         for meter in self._meters.of(op, place).values():
             meter.land(asyncio.get_running_loop().time())
+
+    def _forget_quiet_replies(self, now: float) -> None:
+        while self._grown_at and next(iter(self._grown_at.values())) < now - GROWING_SECS:
+            self._grown_at.popitem(last=False)
 
     def _enqueue(self, ticket: Ticket) -> None:
         ticket.meters = tuple(self._meters.of(ticket.op, ticket.place).values())

@@ -66,7 +66,7 @@ class Rule:
     """Not even an overdue edit may use the reserve. For a limit so slow that edits are always overdue."""
 
 
-@dataclass(slots=True)
+@dataclass(eq=False, slots=True)
 class RateMeter:
     """One rule's count for one chat or bot: the generic cell rate algorithm."""
 
@@ -101,6 +101,11 @@ class RateMeter:
             ready_at = steady + owed * (REPAID if owed > 0 and rank is Rank.ROUTINE else 1)
         return max(ready_at, self.paused_until)
 
+    def ready_after(self, calls: int, now: float) -> float:
+        """About when an urgent call may go, if so many go before it."""
+        whole_burst_ago = now - (self.burst - 1) * self.gap
+        return max(self.ready_at(Rank.URGENT), whole_burst_ago) + calls * self.gap * self.stretch
+
     def take(self, now: float) -> None:
         while self.stretch > 1 and now >= self.eases_at:
             self.stretch = max(1.0, self.stretch / SLOWDOWN)
@@ -132,7 +137,7 @@ class RateMeter:
         return now > max(self.clear_at + JITTER_SECS, self.paused_until, self.eases_at)
 
 
-@dataclass(slots=True)
+@dataclass(eq=False, slots=True)
 class Window(RateMeter):
     """A count of the calls in the last `seconds`."""
 

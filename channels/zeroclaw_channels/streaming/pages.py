@@ -6,13 +6,14 @@ costs about one paragraph's work however long the reply has grown.
 
 import logging
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from ..markdown.blocks import Source, is_lone_symbol, parse
 from ..markdown.cuts import reading_cost, with_short_rows
 from ..markdown.dialect import Dialect, Page
+from ..markdown.endings import finished_lines
 from ..markdown.heal import Ending
 from ..markdown.lines import Line, Span
 from ..markdown.packing import Format, Packer, Sheet
@@ -216,6 +217,22 @@ class Pager:
                 shown[index] = withheld.stand_in
                 self.is_withholding = True
         return tuple(shown)
+
+    @property
+    def early_ends(self) -> Collection[int]:
+        """The pages that `end_early` was called for."""
+        return self._packer.early_ends.keys()
+
+    def finished_part(self, index: int, page: Page, spare_chars: int) -> Page | None:
+        """A growing page up to the last place where its message may end, if there is one."""
+        if not (lines := finished_lines(page.lines, spare_chars)):
+            return None
+        return replace(self._formats.of(index).dialect.render(lines), may_end=True)
+
+    def end_early(self, index: int, draft: Page) -> None:
+        """The page ends where `draft`, a `finished_part` of it, does. All the text is then read again."""
+        self._packer.early_ends[index] = draft
+        self._forget()
 
     def simplify(self, index: int) -> bool:
         """Show this page as plain text from now on. False if it already is."""

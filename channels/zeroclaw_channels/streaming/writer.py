@@ -15,10 +15,12 @@ from zeroclaw_config.schema.channels import StreamMode
 
 from ..channel import Channel
 from ..errors import ChannelError, Fatal
+from ..ratelimit.budget import Ticket
 from ..ratelimit.rules import JITTER_SECS, Op, Rank
 from ..reply import Button, Reply, ReplyBuilder
 from . import late_calls
 from .calls import Calls
+from .crowding import Crowding
 from .indicators import SETTLE_SECS, Typing
 from .ledger import Ledger
 from .pages import Pager
@@ -35,6 +37,8 @@ BATCH_SECS = 0.06
 """While a model writes fast, its text is passed on more often than this."""
 RELEASE_SECS = 0.02
 """How long a write waits for text that was held back. The model may have written none."""
+RECONSIDER_SECS = 1.0
+"""While edits are scarce, a reply that waits looks this often whether another call would do better."""
 CONFIRM_SECS = 1.5
 """A draft that showed the final text this long before the end is edited once more: it may be gone."""
 
@@ -85,7 +89,10 @@ class Writer:
         self._screen = Screen(ledger, resumed, channel.DUPLICATE_GUARD)
         self._recorded = ledger
         self._saving = asyncio.Lock()
-        self._pager = Pager(channel.dialect(ledger.place), by_paragraph=self._mode == "multi_message")
+        self._is_live = self._streams and self._mode == "partial" and not in_background
+        dialect = channel.dialect(ledger.place)
+        self._pager = Pager(dialect, by_paragraph=self._mode == "multi_message")
+        self._crowding = Crowding(channel.budget, self._screen, self._pager, dialect.capacity)
         self._typing = Typing(channel, ledger.place, left_on=resumed, is_hidden=in_background)
         self._calls = Calls(channel, self._screen, self._pager, self._typing)
         self._loop = asyncio.get_running_loop()
@@ -98,6 +105,8 @@ class Writer:
         self._finished: asyncio.Future[None] = self._loop.create_future()
         self._waiting_since: float | None = None
         self._written_at: float | None = None
+        self._served_at: float | None = None  # sets its place in the queue
+        self._is_holding_back = False
         self._final_pages: int | None = None  # how many the finished reply has, once that is known
         self.failure: str | None = None
         """Why `run` gave up, if it did."""
@@ -125,6 +134,8 @@ class Writer:
             self._waiting_since = self._shown_at
         if self._reply.finished:
             self._finished.set_result(None)
+        else:
+            self._note_growth()
 
     def cut_off(self) -> bool:
         """Finish the messages that have been begun, and begin no more. The ledger notes this.
@@ -150,6 +161,7 @@ class Writer:
         try:
             if self._streams and not self._reply.finished:
                 self._typing.start()
+                self._note_growth()
             while (step := await self._next_step()) or self._final_pages is None:
                 await (self._take(step) if step else self._idle())
         except Fatal as error:
@@ -164,6 +176,10 @@ class Writer:
         finally:
             await self._typing.end()
 
+    def _note_growth(self) -> None:
+        if self._is_live:
+            self._channel.budget.note_growth(self._screen.place, self._loop.time())
+
     def _watch_for_late_calls(self) -> None:
         channel = self._channel
         screen = self._screen
@@ -176,6 +192,7 @@ class Writer:
 
     async def _plan(self) -> Step | None:
         self._changed.clear()
+        self._is_holding_back = False
         if self._mode == "off" and not self._reply.finished:
             return None
         reply = self._newest_reply()
@@ -185,12 +202,17 @@ class Writer:
         pages = await render(self._pager, reply, cut_after)
         if cut_after != self._screen.most_pages:  # it was stopped meanwhile
             return await self._plan()
-        self._final_pages = len(pages) if reply.finished else None
         now = self._loop.time()
+        if self._crowding.end_message(pages, reply.finished, now):
+            return await self._plan()
+        self._final_pages = len(pages) if reply.finished else None
         button = self._stop_button if now >= self._stop_button_at else None
         step = self._screen.next_step(pages, reply.finished, now, button)
         if step and step.op is Op.SEND and self._begin_native(step):
-            return self._screen.next_step(pages, reply.finished, now, button)
+            step = self._screen.next_step(pages, reply.finished, now, button)
+        if step and self._is_live and not reply.buttons:
+            step = self._crowding.trimmed(step, now - (self._waiting_since or self._written_at or now))
+            self._is_holding_back = step is None
         return step
 
     def _newest_reply(self) -> Reply:
@@ -214,8 +236,7 @@ class Writer:
 
     def _begin_native(self, step: Step) -> bool:
         slot = self._screen.slots[step.index]
-        is_live = self._streams and self._mode == "partial" and not self._in_background
-        if slot.fresh and is_live and not step.complete:
+        if slot.fresh and self._is_live and not step.complete:
             nonce = self._screen.nonce(slot)
             slot.native = self._channel.native_draft(self._screen.place, nonce, self._asker)
         if slot.native:
@@ -224,12 +245,14 @@ class Writer:
         return slot.native is not None
 
     async def _idle(self) -> None:
-        """Wait for new text, or until a native draft must be refreshed."""
+        """Wait for new text, or until the same text may need a call."""
         now = self._loop.time()
         due = [slot.refresh_at for slot in self._screen.slots if slot.native and now < slot.refresh_at < inf]
         if self._stop_button and now < self._stop_button_at:
             due.append(self._stop_button_at)
-        if self._written_at is not None or self._mode != "partial":
+        if self._is_holding_back:
+            due.append(now + RECONSIDER_SECS)
+        if self._written_at is not None or self._mode != "partial" or self._is_holding_back:
             await self._rest(now + RECHECK_SECS)
         await self._wait_for_change(min(due, default=None))
         if self._mode == "multi_message" and not self._reply.finished:
@@ -242,17 +265,18 @@ class Writer:
 
     async def _take(self, step: Step) -> None:
         """Wait for the step's turn, and take it with the newest text. Gives up if it is no longer next."""
-        slot = self._screen.slots[step.index]
         await self.save()
         if self._mode == "multi_message" and self._written_at is not None:
             delay = self._channel.settings.paragraph_pause_secs
             await asyncio.sleep(self._written_at + delay - self._loop.time())
         elif step.op not in (Op.SEND, Op.DELETE):
-            await self._keep_interval(slot)
-        if not (newest := await self._newest(step)):
+            await self._keep_interval(self._screen.slots[step.index])
+        newest = await self._newest(step)
+        if not newest or (newest.op, newest.index) != (step.op, step.index):
             return
         await self._typing.pause(SETTLE_SECS if self._reply.finished else 0)
         if newest := await self._newest_in_turn(newest):
+            slot = self._screen.slots[newest.index]
             await self._attempt(newest, slot)
             await self.save()
             if not newest.complete and slot.message_id and self._mode == "partial":
@@ -271,8 +295,7 @@ class Writer:
                 await self._changed.wait()
 
     async def _newest(self, step: Step) -> Step | None:
-        newest = await self._plan() if self._changed.is_set() else step
-        return newest if newest and (newest.op, newest.index) == (step.op, step.index) else None
+        return await self._plan() if self._changed.is_set() else step
 
     async def _keep_interval(self, slot: Slot) -> None:
         until = slot.called_at + self._channel.settings.draft_update_interval_ms / 1000
@@ -281,22 +304,45 @@ class Writer:
     async def _newest_in_turn(self, step: Step) -> Step | None:
         """Wait for the budget, and then bring the step up to date. Its call must follow at once."""
         budget = self._channel.budget
-        # The first words of a later page follow at once, unless a crowd's older words would wait for them.
-        opens_page = step.op is Op.SEND and not budget.is_crowded
-        urgent = self._written_at is None or self._reply.finished or opens_page
-        draft_rank = Rank.SPARE if self._in_background else Rank.ROUTINE
-        rank = Rank.URGENT if urgent else draft_rank
-        ticket = budget.request(step.op, self._screen.place, rank, self._written_at, reports=True)
+        self._served_at = self._served_at or self._loop.time()
+        ticket = budget.request(step.op, self._screen.place, self._rank(step), self._served_at, reports=True)
         try:
-            if not urgent and not ticket.granted.done():
-                either: list[asyncio.Future[Any]] = [ticket.granted, self._finished]
-                await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
-                budget.hurry(ticket)
-            await ticket.granted
+            if not await self._wait_for(ticket):
+                return None
             await self._take_in_held_text()
-            return await self._newest(step)
+            newest = await self._newest(step)
+            while newest and self._record and self.ledger != self._recorded:  # it has begun a new page
+                await self.save()
+                newest = await self._newest(newest)
+            return newest if newest and (newest.op is step.op or budget.exchange(ticket, newest.op)) else None
         finally:
             budget.left(ticket)
+
+    def _rank(self, step: Step) -> Rank:
+        if self._reply.finished:
+            return Rank.URGENT
+        # The first words of a later page follow at once, unless a crowd's older words would wait for them.
+        opens_page = step.op is Op.SEND and not self._channel.budget.is_crowded
+        if (self._written_at is None or opens_page) and not self._crowding.edits_are_scarce:
+            return Rank.URGENT
+        return Rank.SPARE if self._in_background else Rank.ROUTINE
+
+    async def _wait_for(self, ticket: Ticket) -> bool:
+        """Returns False if another kind of call is next before the ticket is granted."""
+        while ticket.rank is not Rank.URGENT and not ticket.granted.done():
+            either: list[asyncio.Future[Any]] = [ticket.granted, self._finished]
+            patience = RECONSIDER_SECS if self._crowding.edits_are_scarce else None
+            await asyncio.wait(either, timeout=patience, return_when=asyncio.FIRST_COMPLETED)
+            if ticket.granted.done():
+                break
+            step = await self._plan()
+            self._changed.set()  # so that the call is planned again
+            if not ticket.granted.done() and not (step and step.op is ticket.op):
+                return False
+            if self._reply.finished:
+                self._channel.budget.hurry(ticket)
+        await ticket.granted
+        return True
 
     async def _take_in_held_text(self) -> None:
         are_first_words = self._written_at is None and self._loop.time() < self._shown_at + BATCH_SECS
@@ -320,6 +366,8 @@ class Writer:
             return
         self._note_call(step, slot, began)
         self._written_at = slot.called_at
+        if self._final_pages is None:  # a finished reply keeps its place until all of it is shown
+            self._served_at = slot.called_at
         if not step.is_last:
             self._screen.list_page(step.index + 1)  # now, so that one save serves both messages
         if slot.native and slot.native.refresh_secs is not None:

@@ -1,0 +1,192 @@
+"""Where a reply's messages end while many others are being written, on the virtual clock."""
+
+import asyncio
+import random
+
+import pytest
+from hypothesis import Phase, given, settings
+from hypothesis import strategies as st
+
+from tests.sims import clock
+from tests.sims.channel import FakeChannel, now
+from zeroclaw_channels import Activity, Ledger, Place, Prose, Reply, Writer
+from zeroclaw_channels.discord.dialect import DiscordDialect
+from zeroclaw_channels.discord.limits import RULES as DISCORD_RULES
+from zeroclaw_channels.errors import RateLimited, Unavailable, Uncertain
+from zeroclaw_channels.markdown.blocks import Source, parse
+from zeroclaw_channels.markdown.endings import finished_lines
+from zeroclaw_channels.ratelimit.rules import Op, Rank
+from zeroclaw_channels.reply import Button
+from zeroclaw_channels.slack.dialect import SlackDialect
+from zeroclaw_channels.slack.limits import RULES as SLACK_RULES
+
+HERE = Place("chat")
+
+
+@pytest.mark.parametrize(
+    ("markdown", "spare_chars", "finished"),
+    [
+        ("One.\n\nTwo.\n\nThr", 100, "One. Two."),
+        ("One. Two", 100, ""),
+        ("One. Two. Thr", 5, "One. Two."),
+        ("第一句。第二句。第三", 0, "第一句。第二句。"),
+        ('He said "stop." Then', 0, 'He said "stop."'),
+        ("Ask Dr. Who, e.g. on 2. May", 0, ""),
+        ("Run `make all. make test` or [see this. Now](http://a.example) and", 0, ""),
+        ("One.\n\n# Heading\n\nTwo", 100, "One."),
+        ("One.\n\nDo this:\n\n```\nfirst. line\n\nsecond. line", 0, "One."),
+        ("```\ncode\n```\n\nThen", 100, "code"),
+        ("- one\n- two. And\n  - below\n  - more", 0, "one"),
+        ("one\ntwo\nthree", 0, ""),
+    ],
+)
+def test_a_message_may_end_only_where_a_reader_would_expect(markdown, spare_chars, finished):
+    lines = finished_lines(parse(Source(markdown), "whole").settled, spare_chars)
+    assert " ".join(line.text.strip() for line in lines) == finished
+
+
+class Scene:
+    """One reply, beside others that keep a few edits waiting."""
+
+    def __init__(self, channel=None, others=20):
+        self.channel = channel or FakeChannel(SlackDialect(), rules=SLACK_RULES, guard="lookup")
+        self.others = others
+        self.stored = Ledger("reply", HERE)
+        self.parts = ()
+
+    def play(self, script):
+        async def main():
+            crowd = asyncio.create_task(self._crowd())
+            await asyncio.sleep(10)
+            self.start()
+            await script(self)
+            self.finished_at = now()
+            self.writer.show(Reply(self.parts, finished=True))
+            assert await self.running
+            crowd.cancel()
+
+        clock.run(main())
+        return self.channel.texts("chat")
+
+    def start(self, resumed=False):
+        how = {"record": self._record, "resumed": resumed, "stop_button": Button("Stop", "stop")}
+        self.writer = Writer(self.channel, self.stored, asker="user", **how)
+        self.running = asyncio.create_task(self.writer.run())
+
+    def show(self, *parts):
+        self.parts = parts
+        self.writer.show(Reply(parts))
+
+    async def stream(self, text, chars_per_sec=100):
+        for end in range(20, len(text) + 20, 20):
+            self.show(Prose(text[:end]))
+            await asyncio.sleep(20 / chars_per_sec)
+
+    async def _record(self, ledger):
+        await asyncio.sleep(0.01)
+        self.stored = ledger
+
+    async def _crowd(self):
+        budget = self.channel.budget
+        while True:
+            for other in range(self.others):
+                budget.note_growth(Place(str(other)), now())
+            while budget.waiting < min(self.others, 5):
+                budget.request(Op.EDIT, Place(f"other{now()}{budget.waiting}"), Rank.URGENT, since=now() - 9)
+            await asyncio.sleep(0.5)
+
+
+def essay(paragraphs, tag="w"):
+    def sentence(first):
+        return " ".join(f"{tag}{n:04d}" for n in range(first, first + 8)) + "."
+
+    return "\n\n".join(
+        f"{sentence(24 * n)} {sentence(24 * n + 8)} {sentence(24 * n + 16)}" for n in range(paragraphs)
+    )
+
+
+def test_messages_end_with_paragraphs_and_need_no_edit_or_button():
+    scene, text = Scene(), essay(12)
+    texts = scene.play(lambda scene: scene.stream(text))
+    assert len(texts) == 4 and "\n\n".join(texts) == text
+    assert not [call for call in scene.channel.calls if call.page and call.page.buttons]
+    assert scene.channel.made(Op.SEND)[-1].at - scene.finished_at < 0.1
+
+
+def test_a_code_block_and_a_numbered_list_come_through_whole():
+    code = "```python\n" + "".join(f"print({n})\n" for n in range(90)) + "```"
+    steps = "\n".join(f"{n}. Take step number {n} with great care." for n in range(1, 21))
+    texts = Scene().play(lambda scene: scene.stream(f"{essay(1)}\n\nRun this:\n\n{code}\n\n{steps}"))
+    assert len(texts) > 2
+    assert any(f"Run this:\n\n{code}" in text for text in texts)
+    assert "\n".join(texts).endswith(steps)
+
+
+def test_a_tool_is_shown_while_it_runs():
+    async def script(scene):
+        scene.show(Prose("Let me look.\n\n"), Activity("1", "shell", "ls"))
+        await asyncio.sleep(2)
+        assert "shell" in scene.channel.texts("chat")[0]
+        scene.show(Prose("Let me look.\n\n"), Activity("1", "shell", "ls", "done"), Prose("Nothing there."))
+
+    assert Scene().play(script)[-1] == "Nothing there."
+
+
+def test_half_a_sentence_is_shown_in_the_end_if_the_model_stalls():
+    async def script(scene):
+        scene.show(Prose("Well, I"))
+        await asyncio.sleep(5)
+        assert not scene.channel.texts("chat")
+        scene.others = 0
+        await asyncio.sleep(5)
+        assert scene.channel.texts("chat") == ["Well, I"]
+
+    Scene().play(script)
+
+
+def test_once_the_crowd_has_gone_the_newest_message_grows_in_place():
+    async def script(scene):
+        asyncio.get_running_loop().call_later(2, setattr, scene, "others", 0)
+        await scene.stream(essay(20))
+
+    assert len(Scene().play(script)) <= 2
+
+
+def test_a_stopped_reply_begins_no_new_message_for_its_text():
+    async def script(scene):
+        await scene.stream(essay(2))
+        assert scene.writer.cut_off()
+        await scene.stream(essay(9))
+
+    assert len(Scene().play(script)) == 1
+
+
+@pytest.mark.parametrize("platform", ["slack", "discord"])
+@settings(max_examples=25, phases=[Phase.generate])
+@given(st.integers(0, 2**32))
+def test_under_faults_retries_and_crashes_the_messages_add_up_to_the_reply(platform, seed):
+    rng = random.Random(seed)
+    discord = FakeChannel(DiscordDialect(), rules=DISCORD_RULES, guard="nonce")
+    scene = Scene() if platform == "slack" else Scene(discord, others=100)
+    for op in (Op.SEND, Op.EDIT):
+        faults = [RateLimited(1), Unavailable(), Uncertain(), "lost", 2.0, *[None] * 10]
+        scene.channel.faults[op] = rng.choices(faults, k=8)
+    text = essay(rng.randint(1, 30))
+
+    async def script(scene):
+        tags = rng.sample("wxy", rng.randint(0, 2))
+        for tag in tags:
+            await scene.stream(essay(rng.randint(1, 20), tag), 300)
+            if (disturbance := rng.choice(["retry", "crash", "delete"])) == "crash":
+                scene.running.cancel()
+                await asyncio.sleep(3)
+                scene.start(resumed=True)
+            elif disturbance == "delete" and "w" not in tags:  # a message that needs no edit is not missed
+                scene.channel.chats["chat"].clear()
+            scene.show()
+        await scene.stream(text, rng.choice([50, 300]))
+
+    assert " ".join(scene.play(script)).split() == text.split()
+    assert [entry.message_id for entry in scene.stored.entries if entry.message_id] == list(
+        scene.channel.chats["chat"]
+    )
