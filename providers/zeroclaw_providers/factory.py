@@ -20,7 +20,7 @@ _PROVIDERS: dict[Protocol, str] = {
 def create_provider(family: str, config: ProviderConfig) -> Provider:
     """The provider for `[providers.models.<family>.<alias>]`. It connects on its first request.
 
-    This imports the protocol's SDK, which takes a second or more the first time.
+    This imports the vendor's SDK, if it has one, which takes a second or more the first time.
     Raises ValueError, with the fix, for an entry that cannot work.
     """
     endpoint = resolve(family, config)

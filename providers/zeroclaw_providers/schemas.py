@@ -7,7 +7,8 @@ model, and may allow more than the original, which is the one that a call's argu
 import json
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import chain, count
 from typing import Any
 from urllib.parse import unquote
@@ -18,27 +19,49 @@ from .messages import AssistantMessage, Message, Request, ToolCall, ToolSpec
 MAX_BRANCHES = 256
 """The branches of a schema's root that come later are left out."""
 MAX_NAME_CHARS = 64
+MAX_REMEMBERED_SCHEMAS = 1024
 
 _ALTERNATIVES = ("oneOf", "anyOf")
 _NOT_AT_ROOT = (*_ALTERNATIVES, "allOf", "$ref", "not", "enum", "const", "if", "then", "else")
 _NOT_IN_NAMES = re.compile(r"[^a-zA-Z0-9_.-]+")
 
 
+@dataclass(frozen=True, slots=True)
+class _Rewritten:
+    """A portable schema. Requests share it, so nobody may change it."""
+
+    parameters: Schema
+    remarks: tuple[str, ...]
+    """What the original says, and this cannot."""
+    renames: Mapping[str, str]
+
+    def put_on(self, tool: ToolSpec) -> ToolSpec:
+        description = " ".join((tool.description, *self.remarks))
+        return replace(tool, description=description, parameters=self.parameters)
+
+
 def with_portable_tools(request: Request) -> Request:
     """The request with portable tools, and with its past calls as those tools would have been called."""
-    renames = {tool.name: names for tool in request.tools if (names := _renames_of(tool))}
+    rewritten = [(tool, _rewritten(tool)) for tool in request.tools]
+    renames = {tool.name: schema.renames for tool, schema in rewritten if schema.renames}
     messages = (_with_renamed_calls(message, renames) for message in request.messages)
-    return replace(request, tools=tuple(map(portable, request.tools)), messages=tuple(messages))
+    tools = (schema.put_on(tool) for tool, schema in rewritten)
+    return replace(request, tools=tuple(tools), messages=tuple(messages))
 
 
 def with_own_names(call: ToolCall, tool: ToolSpec) -> ToolCall:
     """A call of the portable tool, as one of the original."""
-    return _renamed(call, {new: old for old, new in _renames_of(tool).items()})
+    return _renamed(call, {new: old for old, new in _rewritten(tool).renames.items()})
 
 
-def portable(tool: ToolSpec) -> ToolSpec:
-    """The tool with a plain object as its schema. What that cannot say is added to the description."""
-    original = tool.parameters
+def _rewritten(tool: ToolSpec) -> _Rewritten:
+    return _rewrite(json.dumps(tool.parameters, default=str))
+
+
+@lru_cache(MAX_REMEMBERED_SCHEMAS)
+def _rewrite(schema_json: str) -> _Rewritten:
+    """The schema as a plain object."""
+    original = json.loads(schema_json)
     flattener = _Flattener(original)
     required = flattener.collect(original)
     root = {keyword: value for keyword, value in original.items() if keyword not in _NOT_AT_ROOT}
@@ -52,14 +75,7 @@ def portable(tool: ToolSpec) -> ToolSpec:
     if required:
         root["required"] = [renames.get(name, name) for name in required]
     meanings = (f"`{new}` stands for `{old}`." for old, new in renames.items())
-    description = " ".join((tool.description, *flattener.hints, *meanings))
-    return replace(tool, description=description, parameters=_mended(root, renames))
-
-
-def _renames_of(tool: ToolSpec) -> dict[str, str]:
-    flattener = _Flattener(tool.parameters)
-    flattener.collect(tool.parameters)
-    return _renames(flattener.forms)
+    return _Rewritten(_mended(root, renames), (*flattener.hints, *meanings), renames)
 
 
 def _renames(names: Collection[str]) -> dict[str, str]:

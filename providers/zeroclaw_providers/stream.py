@@ -19,6 +19,9 @@ log = logging.getLogger(__name__)
 
 MERGE_SECS = 0.05
 """Deltas that come within this time make one event, unless `flush` asks for them sooner."""
+MAX_MERGE_SECS = 0.25
+EVENTS_PER_FLUSH = 4
+"""A reader that flushes seldom gets fewer events, since it shows only one in so many."""
 EVENTS_AT_ONCE = 50
 """Events that have arrived already are read without waiting, so a burst would hold the event loop."""
 
@@ -52,6 +55,8 @@ class MessageStream:
         self._unread = deque([Change("start")])
         self._deltas: dict[int, Change] = {}  # by block: merged, and newer than all of `_unread`
         self._hold_until = 0.0
+        self._merge_secs = MERGE_SECS
+        self._flushed_at = self._loop.time()
         self._timer: asyncio.TimerHandle | None = None
         self._readable = asyncio.Event()
         self._ended = asyncio.Event()
@@ -71,7 +76,7 @@ class MessageStream:
             if self._assembler.finished:
                 raise StopAsyncIteration
             if self._deltas and self._timer is None:
-                self._hold_until = self._loop.time() + MERGE_SECS
+                self._hold_until = self._loop.time() + self._merge_secs
                 self._pass_deltas()
             else:
                 self._readable.clear()
@@ -91,6 +96,9 @@ class MessageStream:
 
     def flush(self) -> bool:
         """Stop holding text back, because it is about to be shown. Returns whether an event may follow."""
+        now = self._loop.time()
+        self._merge_secs = min(max((now - self._flushed_at) / EVENTS_PER_FLUSH, MERGE_SECS), MAX_MERGE_SECS)
+        self._flushed_at = now
         has_deltas = bool(self._deltas)
         if has_deltas:
             self._pass_deltas()

@@ -9,8 +9,13 @@ from jsonschema_specifications import REGISTRY
 
 from tests.sims.model import Answer
 from tests.sims.model_client import QUESTION, WEATHER, ask
-from zeroclaw_providers import ToolSpec
-from zeroclaw_providers.schemas import portable
+from zeroclaw_providers import Request, ToolSpec
+from zeroclaw_providers.schemas import with_portable_tools
+
+
+def portable(tool):
+    return with_portable_tools(Request((), tools=(tool,))).tools[0]
+
 
 TEXT, NUMBER = {"type": "string"}, {"type": "number"}
 BY_PAGE = {"properties": {"site": TEXT, "page": TEXT}, "required": ["site", "page"]}

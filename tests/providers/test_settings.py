@@ -317,6 +317,9 @@ def test_only_the_configured_sdk_is_imported():
 import sys, zeroclaw_config, zeroclaw_providers
 assert not {"anthropic", "openai", "httpx", "httpx2", "aiohttp"} & set(sys.modules)
 zeroclaw_providers.create_provider("ollama", zeroclaw_config.ProviderConfig())
+zeroclaw_providers.create_provider("vllm", zeroclaw_config.ProviderConfig(model="any"))
 assert not {"anthropic", "openai"} & set(sys.modules)
+zeroclaw_providers.create_provider("openai", zeroclaw_config.ProviderConfig(api_key="sk-any"))
+assert {"anthropic", "openai"} & set(sys.modules) == {"openai"}
 """
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0

@@ -110,6 +110,30 @@ def test_deltas_are_spaced_out_and_never_late(gaps):
     assert all(read_at[n] - sum(gaps[: n + 1]) < MERGE_SECS + 1e-5 for n in range(len(gaps)))
 
 
+@pytest.mark.parametrize(("flush_secs", "most_events"), [(0.15, 250), (1.0, 70)])
+def test_a_reader_that_flushes_seldom_gets_fewer_events_and_still_the_newest_text(flush_secs, most_events):
+    async def main():
+        loop, shown = asyncio.get_running_loop(), []
+        start = loop.time()
+        stream = MessageStream(Scripted([*[say("x"), 0.02] * 500, Final("stop")]), QUESTION)
+
+        async def collect():
+            async for event in stream:
+                shown.append(event.delta)
+
+        collecting = asyncio.create_task(collect())
+        while loop.time() - start < 8:
+            await asyncio.sleep(flush_secs)
+            stream.flush()
+            written = stream.message.text
+            await asyncio.sleep(0.001)
+            assert "".join(shown).startswith(written)
+        await collecting
+        return shown
+
+    assert len(run(main())) < most_events
+
+
 def test_another_event_flushes_what_is_held():
     events = read(Scripted([say("a"), 0.01, say("b"), say("c"), ToolCall("z", "t", ""), 1.0, Final("stop")]))
     assert deltas(events) == [(0, "a"), (0.01, "bc")]

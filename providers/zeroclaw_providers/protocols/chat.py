@@ -13,7 +13,7 @@ from ..events import Final, StreamEvent
 from ..messages import AssistantMessage, Request, Text, Thinking, ToolResult, Usage, UserMessage
 from ..remote import DEFAULT_LIMIT, MANY_TOOLS, Attempt, function_tool
 from .chat_calls import Calls
-from .openai_sdk import REFUSALS, OpenAIProvider, data_url, effort
+from .openai_base import REFUSALS, OpenAIProvider, data_url, effort
 
 _REASONING_FIELDS = ("reasoning_content", "reasoning")
 _CACHED_FIELDS = ("prompt_cache_hit_tokens", "cached_tokens", "num_cached_tokens")

@@ -19,7 +19,7 @@ from ..messages import (
     ToolSpec,
 )
 from ..remote import FOUND_IN_PLACE, SIGNATURES, Attempt, function_tool, present
-from .openai_sdk import REFUSALS, OpenAIProvider, data_url, effort
+from .openai_base import REFUSALS, OpenAIProvider, data_url, effort
 from .responses_decoder import ResponsesDecoder
 
 CONTAINER_SECS = 18 * 60
