@@ -132,6 +132,15 @@ def test_a_tool_is_shown_while_it_runs():
     assert Scene().play(script)[-1] == "Nothing there."
 
 
+def test_a_whole_paragraph_does_not_wait_for_the_next():
+    async def script(scene):
+        scene.show(Prose("I will ask you first.\n\n"))
+        await asyncio.sleep(0.1)
+        assert scene.channel.texts("chat") == ["I will ask you first."]
+
+    Scene().play(script)
+
+
 def test_half_a_sentence_is_shown_in_the_end_if_the_model_stalls():
     async def script(scene):
         scene.show(Prose("Well, I"))

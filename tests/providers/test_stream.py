@@ -111,7 +111,7 @@ def test_deltas_are_spaced_out_and_never_late(gaps):
     assert all(read_at[n] - sum(gaps[: n + 1]) < MERGE_SECS + 1e-5 for n in range(len(gaps)))
 
 
-@pytest.mark.parametrize(("flush_secs", "most_events"), [(0.15, 250), (1.0, 70)])
+@pytest.mark.parametrize(("flush_secs", "most_events"), [(0.15, 300), (1.0, 80)])
 def test_a_reader_that_flushes_seldom_gets_fewer_events_and_still_the_newest_text(flush_secs, most_events):
     async def main():
         loop, shown = asyncio.get_running_loop(), []

@@ -10,9 +10,12 @@ from .lines import Line, Style
 _SENTENCE_END = re.compile(r"""(?:(?<=\w{3})[.!?]+["'”’)]*\s+|[。！？]+[」』）”]*+)(?=\S)""")
 
 
-def finished_lines(lines: Sequence[Line], spare_chars: int) -> tuple[Line, ...]:
-    """The lines up to the last paragraph's end. If over `spare_chars` follow that, up to a sentence's."""
-    if lines and lines[-1].activity:
+def finished_lines(lines: Sequence[Line], spare_chars: int, is_closed: bool = False) -> tuple[Line, ...]:
+    """The lines up to the last paragraph's end. If over `spare_chars` follow that, up to a sentence's.
+
+    `is_closed` says that the last line is known to end a paragraph.
+    """
+    if lines and (lines[-1].activity or (is_closed and _may_be_last(lines[-1]))):
         return tuple(lines)
     ends = (n for n, pair in enumerate(pairwise(lines), 1) if _may_part(*pair))
     count = max(ends, default=0)
@@ -23,11 +26,14 @@ def finished_lines(lines: Sequence[Line], spare_chars: int) -> tuple[Line, ...]:
     return tuple(lines[:count])
 
 
+def _may_be_last(line: Line) -> bool:
+    leads_in = line.heading or line.people or line.text.rstrip().endswith((":", "："))
+    return not (leads_in or line.aside)
+
+
 def _may_part(above: Line, below: Line) -> bool:
-    leads_in = above.heading or above.people or above.text.rstrip().endswith((":", "："))
-    if leads_in or above.aside or below.indent or below.continues:
-        return False
-    return bool(below.gap or below.marker or above.activity)
+    begins_block = below.gap or below.marker or above.activity
+    return bool(begins_block) and not (below.indent or below.continues) and _may_be_last(above)
 
 
 def _last_sentence_end(line: Line) -> int:

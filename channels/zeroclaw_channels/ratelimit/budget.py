@@ -99,12 +99,12 @@ class Budget:
         rates = (rule.rate for rule in self._meters.rules.values() if rule.per == "bot" and op in rule.ops)
         return max((rate.seconds / rate.calls for rate in rates), default=0.0)
 
-    def urgent_wait(self, op: Op, place: Place) -> float:
-        """About how long an urgent call would wait, if it were asked for now."""
+    def expected_wait(self, op: Op, place: Place, rank: Rank) -> float:
+        """About how long a call would wait, if it were asked for now."""
         now = asyncio.get_running_loop().time()
-        ahead = Counter(meter for ticket in self._lanes[op, Rank.URGENT] for meter in ticket.meters)
-        meters = self._meters.of(op, place).values()
-        turns = [meter.ready_after(ahead[meter], now) for meter in meters]
+        lanes = (self._lanes[op, other] for other in Rank if other.value <= rank.value)
+        ahead = Counter(meter for ticket in chain.from_iterable(lanes) for meter in ticket.meters)
+        turns = [meter.ready_after(ahead[meter], rank, now) for meter in self._meters.of(op, place).values()]
         return max([now, self._meters.paused_until(op, place), *turns]) - now
 
     def set_rules(self, rules: Mapping[str, Rule]) -> None:

@@ -101,10 +101,10 @@ class RateMeter:
             ready_at = steady + owed * (REPAID if owed > 0 and rank is Rank.ROUTINE else 1)
         return max(ready_at, self.paused_until)
 
-    def ready_after(self, calls: int, now: float) -> float:
-        """About when an urgent call may go, if so many go before it."""
+    def ready_after(self, calls: int, rank: Rank, now: float) -> float:
+        """About when a call may go, if so many go before it."""
         whole_burst_ago = now - (self.burst - 1) * self.gap
-        return max(self.ready_at(Rank.URGENT), whole_burst_ago) + calls * self.gap * self.stretch
+        return max(self.ready_at(rank), whole_burst_ago) + calls * self.gap * self.stretch
 
     def take(self, now: float) -> None:
         while self.stretch > 1 and now >= self.eases_at:

@@ -11,7 +11,7 @@ from dataclasses import replace
 from ..markdown.dialect import Page
 from ..markdown.packing import FULL_AT_PARAGRAPH
 from ..ratelimit.budget import Budget
-from ..ratelimit.rules import Op
+from ..ratelimit.rules import Op, Rank
 from .pages import Pager
 from .screen import Screen, Step
 
@@ -28,7 +28,7 @@ PARAGRAPH_CHARS = 500
 SENTENCE_CHARS = 100
 """How much text may wait so that a message ends with a paragraph: where edits are scarce, and elsewhere."""
 NEW_MESSAGE_SECS = 1.0
-"""A reply ends in a new message only if that is this much sooner than an edit."""
+"""A reply goes on in a new message only if that is this much sooner than an edit."""
 
 
 class Crowding:
@@ -54,7 +54,8 @@ class Crowding:
         draft = slot.shown
         if not (draft and draft.may_end) or index in self._pager.early_ends or pages[index] == draft:
             return False
-        is_sooner = self._send_ends_sooner() if finished else self._send_is_due(now - slot.called_at)
+        is_due = finished or self._next_message_is_due(now - slot.called_at)
+        is_sooner = is_due and self._send_is_sooner(Rank.URGENT if finished else Rank.ROUTINE)
         if not (is_sooner or self._saves_a_call(draft, pages[index:])):
             return False
         self._pager.end_early(index, draft)
@@ -98,16 +99,16 @@ class Crowding:
         is_as_written = self._screen.most_pages is None and not self._pager.is_withholding
         return is_as_written and len(self._pager.early_ends) < MAX_EARLY_ENDS
 
-    def _send_is_due(self, secs_since_write: float) -> bool:
+    def _next_message_is_due(self, secs_since_write: float) -> bool:
         ends = len(self._pager.early_ends) + 1
         return ends < MAX_EARLY_ENDS and secs_since_write >= ends * SPACING_SECS and self.edits_are_scarce
 
-    def _send_ends_sooner(self) -> bool:
+    def _send_is_sooner(self, rank: Rank) -> bool:
         if not self._sends_are_cheaper:
             return False
         place = self._screen.place
-        send_wait = self._budget.urgent_wait(Op.SEND, place)
-        return send_wait + NEW_MESSAGE_SECS < self._budget.urgent_wait(Op.EDIT, place)
+        send_wait = self._budget.expected_wait(Op.SEND, place, rank)
+        return send_wait + NEW_MESSAGE_SECS < self._budget.expected_wait(Op.EDIT, place, rank)
 
     def _will_overflow(self, page: Page, shown: Page, waited: float) -> bool:
         """Whether it will by its next turn, if it goes on growing as it did."""

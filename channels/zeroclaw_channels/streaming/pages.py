@@ -80,6 +80,7 @@ class Pager:
         self._blank = Sheet()
         self._progress: list[_Progress] = []
         self._rendered: tuple[Reply, tuple[Page, ...]] | None = None  # the last that `_render` gave
+        self._is_closed = False  # whether those end with a whole paragraph of prose
         self._withheld: dict[int, _Withheld] = {}
         self.is_withholding = False
         """Whether the last pages had a notice in place of text that was blocked."""
@@ -171,9 +172,11 @@ class Pager:
             growing = n == len(parts) - 1 and not reply.finished and isinstance(part, Prose)
             sheet, unsettled = self._advance(n, part, sheet, growing)
         sheet = self._packer.add(sheet, unsettled)
+        is_between = not unsettled and self._between_paragraphs(sheet)
+        self._is_closed = is_between and bool(parts) and isinstance(parts[-1], Prose)
         if not reply.finished and sheet.lines and sheet.lines[-1].people:
             return sheet.sealed  # the notification should have some words in it
-        if self._by_paragraph and not reply.finished and (unsettled or not self._between_paragraphs(sheet)):
+        if self._by_paragraph and not reply.finished and not is_between:
             return sheet.sealed
         pages = self._packer.seal(sheet).sealed
         if reply.finished and parts and not pages:
@@ -225,7 +228,7 @@ class Pager:
 
     def finished_part(self, index: int, page: Page, spare_chars: int) -> Page | None:
         """A growing page up to the last place where its message may end, if there is one."""
-        if not (lines := finished_lines(page.lines, spare_chars)):
+        if not (lines := finished_lines(page.lines, spare_chars, self._is_closed)):
             return None
         return replace(self._formats.of(index).dialect.render(lines), may_end=True)
 
