@@ -3,6 +3,7 @@
 import asyncio
 from itertools import pairwise
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -108,6 +109,30 @@ def test_deltas_are_spaced_out_and_never_late(gaps):
     assert all(later - earlier > MERGE_SECS - 1e-5 for (earlier, _), (later, _) in pairwise(got))
     read_at = [at for at, text in got for _ in text]
     assert all(read_at[n] - sum(gaps[: n + 1]) < MERGE_SECS + 1e-5 for n in range(len(gaps)))
+
+
+@pytest.mark.parametrize(("flush_secs", "most_events"), [(0.15, 300), (1.0, 80)])
+def test_a_reader_that_flushes_seldom_gets_fewer_events_and_still_the_newest_text(flush_secs, most_events):
+    async def main():
+        loop, shown = asyncio.get_running_loop(), []
+        start = loop.time()
+        stream = MessageStream(Scripted([*[say("x"), 0.02] * 500, Final("stop")]), QUESTION)
+
+        async def collect():
+            async for event in stream:
+                shown.append(event.delta)
+
+        collecting = asyncio.create_task(collect())
+        while loop.time() - start < 8:
+            await asyncio.sleep(flush_secs)
+            stream.flush()
+            written = stream.message.text
+            await asyncio.sleep(0.001)
+            assert "".join(shown).startswith(written)
+        await collecting
+        return shown
+
+    assert len(run(main())) < most_events
 
 
 def test_another_event_flushes_what_is_held():
