@@ -1,6 +1,7 @@
 """The schema, for readers. `python -m zeroclaw_config.reference` prints `docs/reference/config.md`."""
 
 import json
+from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
@@ -9,17 +10,33 @@ from pydantic import SecretStr
 from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
-from .loading.shape import bare, is_table, tables
+from .loading.shape import bare, tables
 from .schema import Config
+from .schema.agents import ThinkingConfig, WorkspaceConfig
 from .schema.base import Table
-from .schema.channels import BOT_TABLES, ChannelConfig, ChatConfig, ChatOverride, RateLimit
+from .schema.channels import (
+    BOT_TABLES,
+    ChannelConfig,
+    ChannelsConfig,
+    ChatConfig,
+    ChatOverride,
+    RateLimit,
+    StreamModeConfig,
+)
+from .schema.jobs import DeliveryConfig, ScheduleConfig
 
 _INTRODUCTION = """\
 # Config reference
 
-Every key of `config.toml`, generated from the schema. [Configuration](../config.md) says how the file is
-found and read.
+Every key of [`config.toml`](../config.md), generated from the schema. *Value* is the default, or the type if
+there is none. Among choices, the default is bold.
 """
+_TRANSCRIBERS = """\
+Takes the keys of `[transcription]`, and is enabled by default. The families are `groq`, `openai`, and with
+an `api_url`, `local_whisper` and `custom`.
+"""
+_THREADS = 'A thread or topic is `"<id>:<thread>"`, and inherits from its chat.'
+_SHOWN_IN_PARENT = (ChatOverride, RateLimit, WorkspaceConfig, ThinkingConfig, ScheduleConfig, DeliveryConfig)
 _NAMES = {
     str: "text",
     bool: "boolean",
@@ -45,19 +62,14 @@ def json_schema() -> dict[str, Any]:
 def markdown() -> str:
     sections = [_INTRODUCTION]
     for header, table in tables():
-        if table in (RateLimit, ChatOverride):
+        if table in _SHOWN_IN_PARENT:
             continue
         fields = _own_fields(table)
-        if header == "[channels]":
+        if table is ChannelsConfig:
             sections.append(_section("`[channels]`", _without(fields, ChatConfig.model_fields)))
-            sections.append(_section("`[channels]` or any bot", ChatConfig.model_fields, ChatConfig.__doc__))
-            sections.append(
-                _section("Any bot", _without(ChannelConfig.model_fields, ChatConfig.model_fields))
-            )
-            sections.append(_section("A bot's `chats.<id>`", ChatOverride.model_fields, ChatOverride.__doc__))
-            sections.append(_section("A bot's `rate_limits.<name>`", RateLimit.model_fields, _limit_names()))
+            sections.extend(_sections_for_all_bots())
         elif issubclass(table, ChannelConfig):
-            sections.append(_section(f"`{header}`", _without(fields, ChannelConfig.model_fields)))
+            sections.append(_section(f"`{header}`", _without(fields, StreamModeConfig.model_fields)))
         elif header.startswith("[providers.transcription"):
             sections.append(f"## `{header}`\n\n{_TRANSCRIBERS}")
         elif fields:
@@ -65,25 +77,34 @@ def markdown() -> str:
     return "\n".join(sections)
 
 
-_TRANSCRIBERS = """\
-The keys of `[transcription]`, for agents that name a `transcription_provider`. An entry is enabled unless it
-says otherwise. The families are `groq` and `openai`, which know their address and model, and `local_whisper`
-and `custom`, which need `api_url` (also spelt `uri`).
-"""
+def _sections_for_all_bots() -> Iterator[str]:
+    common = ChannelConfig.model_fields
+    yield _section("`[channels]` or any bot", ChatConfig.model_fields, "A bot's own value wins.")
+    yield _section("Any bot", _without(common, ChatConfig.model_fields))
+    yield _section("A bot's `chats.<id>`", ChatOverride.model_fields, _THREADS)
+    yield _section("A bot's `rate_limits.<name>`", RateLimit.model_fields, _limit_names())
+    platforms = [name.title() for name, table in BOT_TABLES.items() if issubclass(table, StreamModeConfig)]
+    yield _section(f"Bots on {', '.join(platforms)}", _without(StreamModeConfig.model_fields, common))
 
 
 def _limit_names() -> str:
     return "\n".join(
         f"- {platform.title()}: {', '.join(f'`{name}`' for name in table.LIMITS)}"
         for platform, table in BOT_TABLES.items()
+        if table.LIMITS
     )
 
 
 def _own_fields(table: type[Table]) -> dict[str, FieldInfo]:
-    """Those that have no section to themselves."""
-    return {
-        name: field for name, field in table.model_fields.items() if not any(tables(bare(field.annotation)))
-    }
+    """Those that have no section to themselves, with the keys of its small tables as `table.key`."""
+    fields = {}
+    for name, field in table.model_fields.items():
+        kind = bare(field.annotation)
+        if kind in _SHOWN_IN_PARENT:
+            fields |= {f"{name}.{key}": inner for key, inner in kind.model_fields.items()}
+        elif not any(tables(kind)):
+            fields[name] = field
+    return fields
 
 
 def _without(fields: dict[str, FieldInfo], inherited: dict[str, FieldInfo]) -> dict[str, FieldInfo]:
@@ -93,12 +114,9 @@ def _without(fields: dict[str, FieldInfo], inherited: dict[str, FieldInfo]) -> d
 
 
 def _section(title: str, fields: dict[str, FieldInfo], lead: str | None = None) -> str:
-    rows = [
-        f"| `{name}` | {_type(field.annotation)} | {_default(field)} | {_meaning(field)} |"
-        for name, field in fields.items()
-    ]
-    head = [f"## {title}", "", *([lead, ""] if lead else []), "| Key | Type | Default | Meaning |"]
-    return "\n".join([*head, "|---|---|---|---|", *rows, ""])
+    rows = [f"| `{name}` | {_value(field)} | {_meaning(field)} |" for name, field in fields.items()]
+    head = [f"## {title}", "", *([lead, ""] if lead else []), "| Key | Value | Meaning |"]
+    return "\n".join([*head, "|---|---|---|", *rows, ""])
 
 
 def _meaning(field: FieldInfo) -> str:
@@ -106,28 +124,29 @@ def _meaning(field: FieldInfo) -> str:
     return " ".join(str(field.description).split())
 
 
-def _type(annotation: Any) -> str:
-    kind = bare(annotation)
+def _value(field: FieldInfo) -> str:
+    """The choices, else the default, which shows the type too, else the type."""
+    kind = bare(field.annotation)
+    if field.is_required():
+        return f"required {_type(kind)}"
+    default = to_jsonable_python(field.get_default(call_default_factory=True))
     if get_origin(kind) is Literal:
-        return ", ".join(f"`{json.dumps(choice)}`" for choice in get_args(kind))
+        return ", ".join(f"**{_toml(one)}**" if one == default else _toml(one) for one in get_args(kind))
+    if default in (None, "", [], {}):
+        return _type(kind)
+    return _toml(default)
+
+
+def _type(kind: Any) -> str:
     if get_origin(kind) is tuple:
         return "list"
-    if get_origin(kind) is dict or is_table(kind):
+    if get_origin(kind) is dict:
         return "table of secrets" if SecretStr in get_args(kind) else "table"
     return _NAMES[kind]
 
 
-def _default(field: FieldInfo) -> str:
-    if field.is_required():
-        return "required"
-    default = to_jsonable_python(field.get_default(call_default_factory=True))
-    if default in (None, "", [], {}):
-        return ""
-    return (
-        ", ".join(f"`{item}`" for item in default)
-        if isinstance(default, list)
-        else f"`{json.dumps(default)}`"
-    )
+def _toml(value: object) -> str:
+    return f"`{json.dumps(value)}`"
 
 
 if __name__ == "__main__":

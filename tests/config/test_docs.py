@@ -41,7 +41,7 @@ def test_the_reference_is_fresh():
 
 def test_no_row_of_the_reference_is_broken():
     rows = [line for line in markdown().splitlines() if "|" in line]
-    assert [row for row in rows if row.count("|") != 5] == []
+    assert [row for row in rows if row.count("|") != 4] == []
 
 
 def test_the_reference_explains_every_key():

@@ -21,7 +21,7 @@ class Config(Table):
     """The whole file."""
 
     schema_version: Literal[3] = 3
-    """Optional: the layout is recognised by its shape."""
+    """Optional."""
     providers: ProvidersConfig = Field(default_factory=ProvidersConfig)
     channels: ChannelsConfig = Field(default_factory=ChannelsConfig)
     peer_groups: dict[str, PeerGroup] = Field(default_factory=dict)

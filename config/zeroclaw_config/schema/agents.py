@@ -24,43 +24,42 @@ class WorkspaceConfig(Table):
     """`[agents.<alias>.workspace]`."""
 
     path: LocalPath | None = None
-    """One folder for all chats to work in, in place of a folder for each person and group. Unset, the
-    workspace is `agents/<name>/workspace` beside the config."""
+    """One folder for all chats, in place of one for each person and group."""
     unrestricted_filesystem: bool = False
-    """Lift `workspace_only` for this agent."""
+    """Lifts `workspace_only`."""
 
 
 class AgentConfig(Table):
     """`[agents.<alias>]`."""
 
     enabled: bool = True
-    """Whether the agent and its bots run."""
+    """Whether it and its bots run."""
     model_provider: str | None = None
-    """`<family>.<alias>`. Unset, the first provider in the file."""
+    """Unset, the file's first."""
     risk_profile: str | None = None
-    """The name of a risk profile. Unset, the one named `default`, or the defaults."""
+    """Unset, the one named `default`."""
     runtime_profile: str | None = None
-    """The name of a runtime profile. Unset, the one named `default`, or the defaults."""
+    """Unset, the one named `default`."""
     channels: tuple[str, ...] = ()
-    """Its bots, each as `<platform>.<alias>`. If no agent lists any, all go to the default agent."""
+    """Its bots. If no agent lists any, the default agent has them all. Otherwise an unlisted bot is off."""
     system_prompt: str | None = None
-    """The start of the system prompt. Persona files, such as `AGENTS.md`, are added after it."""
+    """Goes before the persona files."""
     mcp_bundles: tuple[str, ...] = ()
-    """The bundles whose MCP servers it may use."""
+    """Its MCP servers."""
     skill_bundles: tuple[str, ...] = ()
-    """The bundles whose skills it has, besides those in its workspace."""
+    """Skills besides the workspace's."""
     knowledge_bundles: tuple[str, ...] = ()
-    """The bundles whose documents `knowledge_search` covers, besides `shared/`."""
+    """Documents besides `shared/`."""
     transcription_provider: str | None = None
-    """`<family>.<alias>` under `providers.transcription`. Unset, `[transcription]`."""
+    """Unset, `[transcription]`."""
     timezone: ZoneName | None = None
-    """An IANA name, for people who have not set their own with `/timezone`. Unset, the machine's."""
+    """An IANA name, for people who have no zone of their own. Unset, the machine's."""
     cron_jobs: tuple[str, ...] = ()
-    """The aliases of the `[cron.<alias>]` jobs that it runs."""
+    """The names of its jobs."""
     delegates: tuple[str, ...] = ()
-    """The agents that it may give a task to. Each brings its models, `system_prompt` and limits on a turn."""
+    """Agents that it may give a task to."""
     hooks: tuple[LocalPath, ...] = ()
-    """Python files that watch events, guard tool calls and add tools."""
+    """Its hook files."""
     workspace: WorkspaceConfig = Field(default_factory=WorkspaceConfig)
     """Where its files are."""
 
@@ -69,25 +68,24 @@ class RiskProfile(Table):
     """`[risk_profiles.<name>]`: what tools may do. A list of tools takes patterns, such as `github__*`."""
 
     level: Literal["readonly", "supervised", "full"] = "supervised"
-    """`readonly` refuses whatever changes things, `supervised` asks, `full` does not ask."""
+    """`readonly` refuses changes, `supervised` asks, and `full` does not."""
     auto_approve: tuple[str, ...] = ("file_read", "glob_search", "content_search")
-    """Tools that run without asking, or `"*"`. In the profile named `default`, your list adds to the
-    default one. In any other, it replaces it."""
+    """Tools that run unasked. Your list adds to the default in the profile named `default`, and replaces it
+    in others."""
     always_ask: tuple[str, ...] = ()
-    """Tools that ask every time under `supervised`, or `"*"`. Beats `auto_approve` and "Always"."""
+    """Tools that ask every time under `supervised`, whatever else allows them."""
     approvers: Literal["named", "owners"] = "named"
-    """Who answers approvals: any member in that chat, or only an owner, in a private chat."""
+    """Who approves: any member in that chat, or only an owner, in private."""
     allowed_tools: tuple[str, ...] = ()
-    """If not empty, the only tools offered, besides MCP ones. Guests get only these."""
+    """If set, the only tools offered. An MCP server keeps all of its own unless some are named."""
     guest_tools: tuple[str, ...] | None = None
-    """If set, what guests are offered in place of `allowed_tools`. One that changes things must be in
-    `auto_approve` too."""
+    """Replaces `allowed_tools` for guests. One that changes things must also be in `auto_approve`."""
     excluded_tools: tuple[str, ...] = ()
     """Tools that are never offered."""
     workspace_only: bool = True
-    """Confine paths to the chat's folder and `allowed_roots`. Under `full`, the default is false."""
+    """Confine paths to the chat's folder and `allowed_roots`. False by default under `full`."""
     allowed_roots: tuple[LocalPath, ...] = ()
-    """More folders that tools may reach, from every chat."""
+    """More folders that every chat's tools may reach."""
     forbidden_paths: tuple[LocalPath, ...] = tuple(
         Path(path)
         for path in (
@@ -95,64 +93,64 @@ class RiskProfile(Table):
             *("/sys", "/var", "/tmp", "~/.ssh", "~/.gnupg", "~/.aws", "~/.config"),
         )
     )
-    """Paths and globs that are never reached, unless the workspace or an allowed root lies deeper inside."""
+    """Closed folders and globs, such as `*.pem`."""
     allowed_commands: tuple[str, ...] = (
         *("git", "ls", "cat", "grep", "find", "echo", "pwd", "wc", "head", "tail", "date", "df", "du"),
         *("uname", "uptime", "hostname", "free"),
     )
-    """Programs that `shell` may start, or `"*"`. In the sandbox, it applies only if it is written."""
+    """Programs that `shell` may start. In the sandbox, it applies only if you set it."""
     block_high_risk_commands: bool = True
     """Refuse `rm`, `sudo`, `curl` and the like unless `allowed_commands` names them."""
     require_approval_for_medium_risk: bool = True
-    """Under `supervised`, commands that change files ask even if `shell` is in `auto_approve`."""
+    """Commands that change files ask even if `shell` is in `auto_approve`."""
     shell_env_passthrough: tuple[str, ...] = ()
     """Variables that commands get besides `PATH HOME TERM LANG LC_ALL LC_CTYPE USER SHELL TMPDIR`."""
     sandbox_enabled: bool = False
-    """Run `shell` as a full `/bin/sh` under bubblewrap. Where that cannot start, `shell` is off."""
+    """Run `shell` under bubblewrap."""
     sandbox_network: bool = False
-    """Let commands in the sandbox reach all that this machine reaches, its own ports included."""
+    """Give the sandbox the machine's network."""
     sandbox_memory_mb: int = Field(2048, ge=64)
-    """The memory that the processes of one command in the sandbox may use together."""
+    """For all of one command's processes."""
 
 
 class ThinkingConfig(Table):
     """`[runtime_profiles.<name>.thinking]`."""
 
     default_level: ThinkingLevel | None = None
-    """Unset, no thinking parameter is sent."""
+    """Unset, the model decides."""
 
 
 class RuntimeProfile(Table):
     """`[runtime_profiles.<name>]`: the bounds of a turn."""
 
     max_tool_iterations: NonNegativeInt = 25
-    """The most rounds of tool calls in a turn. 0 is the default."""
+    """Rounds of tool calls in a turn."""
     max_task_iterations: PositiveInt = 50
-    """The most rounds of tool calls in a task."""
+    """Rounds of tool calls in a task."""
     task_timeout_secs: PositiveFloat = 1800
-    """The limit on one task. It begins anew after a restart."""
+    """For one task. It begins anew after a restart."""
     max_tasks_per_user: PositiveInt = 5
-    """The most tasks that one person may have running on a bot."""
+    """Running at once on one bot."""
     max_history_messages: PositiveInt | None = None
-    """When set, history is also compacted once it holds this many messages."""
+    """Summarise the history at this length."""
     max_context_tokens: PositiveInt | None = None
-    """Compact before this size. Unset, the provider's `context_window`, else 128,000."""
+    """Summarise the history before this size, or before `context_window` if that is less."""
     max_tool_result_chars: PositiveInt = 50_000
-    """Longer results are cut, with a note."""
+    """Longer results are cut."""
     parallel_tools: bool = False
-    """Run the calls of one message side by side."""
+    """Run one message's calls side by side."""
     shell_timeout_secs: NonNegativeFloat = 60
-    """The limit on one command. 0 is the default."""
+    """For one command."""
     max_actions_per_hour: NonNegativeInt | None = None
-    """When set, the most tool calls for one user in an hour."""
+    """Tool calls for each person."""
     max_tokens_per_day: PositiveInt | None = None
-    """When set, the agent stops answering once it has used this many tokens in a UTC day."""
+    """For the agent, in a UTC day."""
     max_tokens_per_user_per_day: PositiveInt | None = None
-    """When set, the most tokens that one person may use with this agent in a UTC day."""
+    """For each person with this agent."""
     max_usd_per_day: float | None = Field(None, gt=0)
-    """When set, the most dollars that the agent may spend in a UTC day. Its models must have prices."""
+    """For the agent, in a UTC day. Its models must have prices."""
     max_usd_per_user_per_day: float | None = Field(None, gt=0)
-    """When set, the most dollars that one person may spend with this agent in a UTC day."""
+    """For each person with this agent."""
     thinking: ThinkingConfig = Field(default_factory=ThinkingConfig)
     """How hard the model thinks."""
 
@@ -163,16 +161,16 @@ class StreamRule(Table):
     name: str = ""
     """For the log."""
     pattern: str
-    """A regular expression, tried on the reply's text and on tool arguments as they stream."""
+    """A regular expression."""
     reminder: str
-    """What the model is told before it starts again."""
+    """What the model is told on a match."""
 
 
 class McpServer(Table):
     """`[[mcp.servers]]`."""
 
     name: str
-    """Its tools are named `<name>__<tool>`."""
+    """Begins its tools' names."""
     transport: Literal["stdio", "http", "sse"] = "stdio"
     """How it is reached."""
     command: str | None = None
@@ -180,20 +178,20 @@ class McpServer(Table):
     args: tuple[str, ...] = ()
     """stdio: its arguments."""
     env: dict[str, SecretStr] = Field(default_factory=dict)
-    """stdio: variables that it gets besides `HOME LOGNAME PATH SHELL TERM USER`."""
+    """stdio: variables besides `HOME LOGNAME PATH SHELL TERM USER`."""
     url: HttpUrl | None = None
     """http and sse: its address."""
     headers: dict[str, SecretStr] = Field(default_factory=dict)
-    """http and sse: headers for every request."""
+    """http and sse: sent with every request."""
     tool_timeout_secs: float = Field(180, gt=0, le=600)
-    """The limit on one call."""
+    """For one call."""
     oauth: Literal["per_person", "shared", "off"] | None = None
-    """http and sse: who signs in if the server asks for that: each person, or one owner for everybody.
-    Unset, `off` for a server with `headers`, and else `per_person`."""
+    """Who signs in: each person, one owner for everybody, or nobody. Unset, `per_person` unless there are
+    `headers`."""
     client_id: str | None = None
-    """The OAuth client that you registered with the service. Unset, zeroclaw registers one."""
+    """Of an OAuth app that you registered. Unset, zeroclaw registers one."""
     client_secret: SecretStr | None = None
-    """That client's secret."""
+    """That app's secret."""
 
     @property
     def uses_oauth(self) -> bool:
@@ -205,12 +203,11 @@ class McpConfig(Table):
     """`[mcp]`."""
 
     enabled: bool = True
-    """Whether any MCP server is used."""
+    """Whether any server is used."""
     servers: tuple[McpServer, ...] = ()
     """The servers."""
     deferred_loading: bool | None = None
-    """Leave the servers' tools out of requests until the model finds them with `tool_search`. Unset, it is
-    on once they bring over 30."""
+    """Send a server's tools only once the model finds them with `tool_search`. Unset, on above 30 tools."""
 
 
 class McpBundle(Table):
@@ -219,21 +216,21 @@ class McpBundle(Table):
     servers: tuple[str, ...] = ()
     """Names of servers."""
     exclude: tuple[str, ...] = ()
-    """Servers that an agent with this bundle never gets."""
+    """Servers that its agents never get."""
 
 
 class WebFetchConfig(Table):
     """`[web_fetch]`."""
 
     enabled: bool = True
-    """Whether the tool is offered."""
+    """Whether it is offered."""
     allowed_domains: tuple[str, ...] = ("*",)
-    """Public hosts that it may reach. A name covers its subdomains."""
+    """Public hosts that it may reach, with their subdomains."""
     blocked_domains: tuple[str, ...] = ()
     """Hosts that it never reaches."""
     allowed_private_hosts: tuple[str, ...] = ()
-    """Hosts that it may reach although their address is not public."""
+    """Private hosts or ranges that it may reach, such as `10.1.0.0/16`."""
     max_response_size: PositiveInt = 500_000
-    """The most bytes that are read. Unless it is set, a document or a picture may have 20 MiB."""
+    """In bytes. Unless you set it, documents and pictures may have 20 MiB."""
     timeout_secs: PositiveFloat = 30
-    """The limit on one fetch, redirects included."""
+    """For one fetch."""

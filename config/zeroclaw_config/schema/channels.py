@@ -28,26 +28,26 @@ class RateLimit(Table):
     seconds: PositiveFloat = 1
     """…in this many seconds."""
     burst: PositiveInt = 1
-    """How many may go at once after a quiet spell."""
+    """How many may go at once."""
 
 
 class ChatConfig(Table):
     """Keys that `[channels]` sets for every bot, and that a bot's own table overrides."""
 
     show_tool_calls: bool = True
-    """Show a line for each tool that runs."""
+    """Show a line for each tool call."""
     show_reasoning: Literal["off", "live", "folded"] = "off"
-    """`live` shows reasoning until the answer begins; `folded` keeps it, collapsed where possible."""
+    """`live` shows reasoning until the answer begins, and `folded` keeps it."""
     ack_reactions: bool = True
-    """React to a message when its turn starts and when it ends."""
+    """React to a message when its turn starts and ends."""
     busy_mode: Literal["queue", "steer", "interrupt"] = "queue"
-    """What a message does during a turn: wait, join the turn, or stop it."""
+    """Whether the asker's next message waits, joins the running turn, or stops it."""
     debounce_ms: NonNegativeInt = 0
-    """A sender's messages that are at most this far apart make one turn."""
+    """One sender's messages this close together make one turn."""
     messages_per_minute: NonNegativeInt = 30
-    """The most messages from one guest. 0 is no limit."""
+    """For each guest. 0 is no limit."""
     catch_up_secs: NonNegativeInt = 86400
-    """A missed message that is older gets a notice in place of an answer. 0 searches for none."""
+    """An older missed message gets a notice, and no answer. 0 searches for none."""
 
 
 class ChatOverride(Table):
@@ -56,13 +56,13 @@ class ChatOverride(Table):
     enabled: bool | None = None
     """When false, the bot hears nothing there."""
     agent: str | None = None
-    """The agent that answers there."""
+    """Who answers there."""
     instructions: str | None = None
-    """Added to the system prompt there."""
+    """Added to the system prompt."""
     mention_only: bool | None = None
-    """In place of the bot's own setting."""
+    """Overrides the bot's."""
     conversation: Conversation | None = None
-    """In place of the bot's own setting."""
+    """Overrides the bot's."""
 
 
 class ChannelConfig(ChatConfig):
@@ -74,37 +74,37 @@ class ChannelConfig(ChatConfig):
     ADDRESS_KEY: ClassVar[str] = "api_base_url"
 
     enabled: bool = True
-    """Whether the bot runs."""
+    """Whether it runs."""
     allowed_users: tuple[str, ...] = ()
-    """The members, by id. `"*"` lets everybody else in as a guest."""
+    """The members' ids. `"*"` admits everybody else as a guest."""
     allowed_groups: tuple[str, ...] = ()
-    """Groups whose people are members: `"workspace"` or a user group's id, a role's id, or a chat's id."""
+    """Groups whose people are members."""
     owners: tuple[str, ...] = ()
-    """The members who run the bot. Unset, whoever sent `/bind`, else the first user named."""
+    """The owners' ids. They are admitted too."""
     direct_messages: Literal["everybody", "members", "off"] = "everybody"
     """Which of the admitted may write in private. Owners always may."""
     conversation: Conversation = "shared"
-    """Under `per_person`, each person in a group has a history and a queue of their own."""
+    """`per_person` gives each person in a group their own history and queue."""
     mention_only: bool = True
     """In groups, answer only when mentioned or replied to."""
     context_messages: int = Field(0, ge=0, le=200)
-    """Under `mention_only`, how many of a group's messages since the bot was last called it is shown."""
+    """When mentioned in a group, the bot reads up to this many messages that it has missed."""
     chats: dict[str, ChatOverride] = Field(default_factory=dict)
-    """Other settings for single chats, by `<id>`, or for threads, by `"<id>:<thread>"`."""
+    """Settings for single chats."""
     stop_button: bool = True
-    """Show a Stop button on a draft whose turn has run for 3 seconds."""
+    """Give a draft a Stop button after 3 seconds."""
     draft_update_interval_ms: NonNegativeInt = 1000
-    """The least time between a draft's edits. 0 is as fast as the platform allows."""
+    """The least time between edits."""
     interrupt_on_new_message: bool = False
     """Short for `busy_mode = "interrupt"`."""
     approval_timeout_secs: PositiveFloat = 300
-    """How long an approval or a question waits for its answer."""
+    """How long an approval or a question waits."""
     excluded_tools: tuple[str, ...] = ()
-    """Tools that are not offered on this bot."""
+    """Tools that this bot never offers."""
     proxy_url: ProxyUrl | None = None
-    """An HTTP or SOCKS5 proxy for this bot's connections."""
+    """An HTTP or SOCKS5 proxy."""
     rate_limits: dict[str, RateLimit] = Field(default_factory=dict)
-    """Replacements for the platform's limits, by name."""
+    """Replacements for the platform's limits."""
 
     @property
     def streaming(self) -> StreamMode:
@@ -127,11 +127,13 @@ class ChannelConfig(ChatConfig):
         return ()
 
 
-class _StreamModeConfig(ChannelConfig):
+class StreamModeConfig(ChannelConfig):
+    """Keys of the platforms that can also send a message for each paragraph."""
+
     stream_mode: StreamMode = "partial"
-    """`partial` edits a draft, `multi_message` sends each paragraph, `off` sends the finished reply."""
+    """`partial` edits a draft, `multi_message` sends each paragraph, and `off` only the finished reply."""
     multi_message_delay_ms: NonNegativeInt = 800
-    """The pause between paragraphs under `multi_message`."""
+    """The pause between paragraphs."""
 
     @property
     def streaming(self) -> StreamMode:
@@ -142,44 +144,45 @@ class _StreamModeConfig(ChannelConfig):
         return self.multi_message_delay_ms / 1000
 
 
-class TelegramConfig(_StreamModeConfig):
+class TelegramConfig(StreamModeConfig):
     """`[channels.telegram.<alias>]`."""
 
     LIMITS = ("chat", "group", "bot", "draft", "reaction")
 
     bot_token: SecretStr
-    """From @BotFather. Unset, `TELEGRAM_BOT_TOKEN`."""
+    """From @BotFather."""
     api_base_url: HttpUrl = "https://api.telegram.org"
-    """The Bot API server."""
+    """The Bot API. A server in `--local` mode gives no attachments."""
     native_drafts: bool = False
-    """Stream through Telegram's own drafts in private chats."""
+    """Stream private chats in Telegram's own preview. Some clients are reported to block sending
+    meanwhile."""
     approval_timeout_secs: PositiveFloat = 120
-    """How long an approval or a question waits for its answer."""
+    """How long an approval or a question waits."""
     archive_hours: NonNegativeFloat = 0
-    """How long groups' messages are stored for `chat_read`. 0 stores none."""
+    """How long groups' messages are stored for `chat_read`."""
 
     @property
     def archive_secs(self) -> float:
         return self.archive_hours * 3600
 
 
-class DiscordConfig(_StreamModeConfig):
+class DiscordConfig(StreamModeConfig):
     """`[channels.discord.<alias>]`."""
 
     LIMITS = ("send", "edit", "delete", "reaction", "bot")
 
     bot_token: SecretStr
-    """From the Developer Portal. Unset, `DISCORD_BOT_TOKEN`."""
+    """From the Developer Portal."""
     api_base_url: HttpUrl = "https://discord.com/api/v10"
-    """The REST API, the same for every Discord bot of a daemon."""
+    """Must be the same for all Discord bots."""
     guild_ids: tuple[str, ...] = ()
-    """Servers to listen in. Empty is all. A guest must be in one of them to write in private."""
+    """If set, the only servers to listen in. A guest must be in one to write in private."""
     channel_ids: tuple[str, ...] = ()
-    """Server channels to listen in, with their threads. Empty is all."""
+    """If set, the only server channels to listen in."""
     auto_thread: bool = False
-    """In a server channel, answer in a new thread under the question."""
+    """Answer in a new thread, where no further mention is needed."""
     listen_to_bots: bool = False
-    """Also hear other bots, if they are admitted."""
+    """Also hear admitted bots."""
 
     @property
     def servers(self) -> tuple[str, ...]:
@@ -193,27 +196,27 @@ class SlackConfig(ChannelConfig):
     COLLEAGUES = ("workspace",)
 
     bot_token: SecretStr
-    """The `xoxb-` token. Unset, `SLACK_BOT_TOKEN`."""
+    """The `xoxb-` token."""
     app_token: SecretStr
-    """The `xapp-` token for Socket Mode. Unset, `SLACK_APP_TOKEN`."""
+    """The `xapp-` token."""
     api_base_url: HttpUrl = "https://slack.com/api/"
     """The Web API."""
     stream_drafts: bool = True
-    """Edit a draft as the reply grows. When false, only the finished reply is sent."""
+    """When false, only the finished reply is sent."""
     native_drafts: bool = False
-    """Stream through Slack's own streams, with task cards, in threads."""
+    """In threads, use Slack's own streams, which have a separate rate limit."""
     draft_update_interval_ms: NonNegativeInt = 1200
-    """The least time between a draft's edits. 0 is as fast as the platform allows."""
+    """The least time between edits."""
     channel_ids: tuple[str, ...] = ()
-    """Channels to listen in. Empty is all. Direct messages always pass."""
+    """If set, the only channels to listen in. Direct messages always pass."""
     thread_replies: bool = True
-    """In a channel, a reply opens a thread under the question."""
+    """In a channel, answer in a thread."""
     strict_mention_in_thread: bool = False
-    """Under `mention_only`, want a mention even in a thread that the bot takes part in."""
+    """Require a mention even in a thread that the bot has joined."""
     thread_context_max_messages: int = Field(30, ge=0, le=50)
-    """How many earlier messages are read when the bot is called into a thread."""
+    """How many it reads when called into a thread."""
     cancel_reaction: str | None = None
-    """The name of an emoji that stops the turn when added to the question or the reply."""
+    """The name of an emoji that stops a turn."""
 
     @property
     def streaming(self) -> StreamMode:
@@ -226,7 +229,7 @@ def _check_room_id(room: str) -> str:
     return room
 
 
-class MatrixConfig(_StreamModeConfig):
+class MatrixConfig(StreamModeConfig):
     """`[channels.matrix.<alias>]`."""
 
     CONNECTION = frozenset({"homeserver", "access_token", "user_id", "password", "recovery_key", "proxy_url"})
@@ -235,21 +238,21 @@ class MatrixConfig(_StreamModeConfig):
     IF_FAULTY = Fallback("disable", "Until then, {name} is off")
 
     homeserver: HttpUrl = ""
-    """The address of the homeserver's client API. Unset, `MATRIX_HOMESERVER`."""
+    """The address of the client API."""
     access_token: SecretStr = SecretStr("")
-    """A token that no other program uses. Unset, `MATRIX_ACCESS_TOKEN`, or else the password is used."""
+    """Replaces the password. One copied from a chat app works only in unencrypted rooms."""
     user_id: str = ""
-    """The account to log in to with the password, such as `@bot:example.org`. Unset, `MATRIX_USER_ID`."""
+    """The bot's account."""
     password: SecretStr = SecretStr("")
-    """The account's password. Unset, `MATRIX_PASSWORD`."""
+    """Its password."""
     recovery_key: SecretStr = SecretStr("")
-    """Lets the bot cross-sign its device, where another program has set up the account's encryption."""
+    """Needed if a chat app has set up the account's encryption."""
     allowed_rooms: tuple[Annotated[str, AfterValidator(_check_room_id)], ...] = ()
-    """Ids of the rooms to join and listen in, direct chats included. Empty is all."""
+    """If set, the ids of the only rooms to join, direct chats included."""
     reply_in_thread: bool = True
-    """In a group, a reply opens a thread under the question."""
+    """In a group, answer in a thread."""
     draft_update_interval_ms: NonNegativeInt = 1500
-    """The least time between a draft's edits. 0 is as fast as the platform allows."""
+    """The least time between edits."""
 
 
 class WebConfig(ChannelConfig):
@@ -258,24 +261,24 @@ class WebConfig(ChannelConfig):
     ADDRESS_KEY = ""
 
     tokens: dict[Annotated[str, AfterValidator(check_web_name)], LongToken] = Field(default_factory=dict)
-    """Each member's token, by their name. It has at least 16 characters."""
+    """Each member's token, of 16 characters or more, by their name."""
     stop_button: bool = False
-    """Show a Stop button on a draft too. The page always has one of its own."""
+    """Give a draft a Stop button after 3 seconds."""
     draft_update_interval_ms: NonNegativeInt = 150
-    """The least time between a draft's edits."""
+    """The least time between edits."""
 
 
 class ChannelsConfig(ChatConfig):
     """`[channels]`."""
 
     max_concurrent_turns: PositiveInt = 1000
-    """How many turns run at once in the daemon."""
+    """In the whole daemon."""
     max_concurrent_per_channel: PositiveInt | None = None
-    """How many turns run at once on one bot."""
+    """Turns on one bot."""
     message_timeout_secs: PositiveFloat | None = None
-    """When set, a turn may take four times this long. A `max_tool_iterations` below 4 replaces the 4."""
+    """A turn may take four times this, or `max_tool_iterations` times if that is fewer."""
     session_persistence: bool = True
-    """When false, a restart forgets every conversation that has nothing left to answer."""
+    """When false, a restart forgets finished conversations."""
     session_ttl_hours: NonNegativeFloat = 0
     """Conversations idle for this long are deleted. 0 keeps them."""
     telegram: dict[str, TelegramConfig] = Field(default_factory=dict)
@@ -303,10 +306,10 @@ class PeerGroup(Table):
     """`[peer_groups.<name>]`: users who are admitted."""
 
     channel: str
-    """A platform (`telegram`) or one bot (`telegram.main`)."""
+    """A platform or a bot."""
     external_peers: tuple[str, ...] = ()
-    """User ids, Telegram usernames, or `"*"` for everybody."""
+    """Users to admit, as in `allowed_users`."""
     agents: tuple[str, ...] = ()
-    """Admit only to bots of these agents. Empty is all."""
+    """If set, admit them only to these agents' bots."""
     ignore: tuple[str, ...] = ()
-    """Users who are kept out, whatever else admits them."""
+    """Users to keep out, whatever else admits them."""

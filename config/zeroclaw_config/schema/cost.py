@@ -11,13 +11,13 @@ class ModelRates(Table):
     IF_FAULTY = Fallback("drop", "Until then, the price is left out")
 
     input_per_mtok: NonNegativeFloat
-    """Input."""
+    """Dollars for a million tokens."""
     output_per_mtok: NonNegativeFloat
-    """Output, reasoning included."""
+    """Includes reasoning."""
     cached_input_per_mtok: NonNegativeFloat | None = None
-    """Input that is read from the vendor's cache. Unset, as other input."""
+    """For reading the cache. Unset, as input."""
     cache_write_per_mtok: NonNegativeFloat | None = None
-    """Input that is written to the vendor's cache. Unset, as other input."""
+    """For writing to the cache. Unset, as input."""
 
 
 class ProviderRates(Table):
@@ -39,9 +39,9 @@ class CostConfig(Table):
     IF_FAULTY = Fallback("default", "Until then, its default holds")
 
     enabled: bool = True
-    """Whether the two limits hold. The rates are used either way."""
+    """Whether the two limits hold. Rates are used either way."""
     daily_limit_usd: NonNegativeFloat = 10
-    """For a UTC day. 0 is no limit."""
+    """For all agents together, counting only models with rates. 0 is no limit."""
     monthly_limit_usd: NonNegativeFloat = 100
-    """For a UTC month. 0 is no limit."""
+    """The same for a month."""
     rates: Rates = Field(default_factory=Rates)

@@ -30,27 +30,27 @@ class ScheduleConfig(Table):
     kind: Literal["cron", "every", "at"] = "cron"
     """Which of `expr`, `every_ms` and `at` counts."""
     expr: str | None = None
-    """Five fields as in a crontab, or a shorthand such as `@daily`. With six, seconds come first, Sunday is
-    weekday 1, and a day and a weekday cannot both be named."""
+    """As in a crontab, or `@daily` and the like. With six fields, seconds come first, Sunday is 1, and a day
+    and a weekday cannot both be named."""
     every_ms: int | None = Field(None, ge=1000, le=MAX_INTERVAL_SECS * 1000)
-    """The time between runs, counted from when the daemon first saw the job."""
+    """Counted from when the daemon first saw the job."""
     at: datetime | None = None
-    """The time of the only run, such as `2030-01-31T09:00:00Z`. If it is past already, nothing runs."""
+    """Such as `2030-01-31T09:00:00Z`. A past time never runs."""
     tz: ZoneName | None = None
-    """The zone of `expr`, and of an `at` that has no offset. Unset, the agent's `timezone`."""
+    """Unset, the agent's `timezone`."""
 
 
 class DeliveryConfig(Table):
     """`[cron.<alias>.delivery]`: where the result goes."""
 
     mode: Literal["none", "announce"] = "none"
-    """`announce` posts the result in a chat."""
+    """`announce` posts the result."""
     channel: str | None = None
-    """The bot that posts it, as `<platform>.<alias>`."""
+    """The bot that posts."""
     to: str | None = None
     """The chat's id."""
     thread_id: str | None = None
-    """A thread or topic in that chat."""
+    """A thread or topic there."""
 
 
 class CronJobConfig(Table):
@@ -61,17 +61,17 @@ class CronJobConfig(Table):
     enabled: bool = True
     """Whether it runs."""
     name: str | None = None
-    """What lists and notices call it. Unset, its alias."""
+    """What lists and notices call it."""
     job_type: Literal["shell", "agent"] = "shell"
-    """`shell` runs `command`, and `agent` gives `prompt` to the model."""
+    """Whether it runs `command` or answers `prompt`."""
     command: str | None = None
-    """It must pass the agent's risk profile, like any other."""
+    """Must pass the risk profile. Any output is posted."""
     prompt: str | None = None
-    """What the model is asked. An answer of `NO_REPLY` shows nothing."""
+    """What the model is asked."""
     model: str | None = None
-    """A model's id, or a provider's `<family>.<alias>`. Unset, the usual one."""
+    """A model's id or a provider. Unset, the agent's."""
     allowed_tools: tuple[str, ...] | None = None
-    """When set, the only tools that the model is offered."""
+    """If set, the only tools offered."""
     session_target: Literal["isolated", "main"] = "isolated"
     """`main` shows the model the chat's conversation."""
     schedule: ScheduleConfig = Field(default_factory=ScheduleConfig)
@@ -86,17 +86,17 @@ class SchedulerConfig(Table):
     IF_FAULTY = Fallback("default", "Until then, its default holds")
 
     enabled: bool = True
-    """Whether jobs run, and can be made from a chat. The heartbeat and webhooks do not depend on it."""
+    """Whether there are jobs, apart from the heartbeat and webhooks."""
     catch_up_on_startup: bool = True
-    """A repeating job that is overdue runs once. If false, it waits for its next time."""
+    """When false, an overdue repeating job waits for its next time."""
     max_concurrent: PositiveInt = 4
-    """The most commands, and prompts without a chat, that run at once."""
+    """Commands, and prompts without a chat, that run at once."""
     max_run_history: PositiveInt = 50
-    """How many of each job's runs are kept on record."""
+    """Runs kept on record for each job."""
     max_jobs_per_user: PositiveInt = 50
-    """The most jobs that one person can have with a bot."""
+    """On one bot."""
     min_interval_secs: PositiveInt = 60
-    """The shortest time between two runs of a job that was made in a chat."""
+    """Between runs of a job made in a chat."""
 
 
 class HeartbeatConfig(Table):
@@ -109,11 +109,11 @@ class HeartbeatConfig(Table):
     agent: str | None = None
     """Unset, the default agent."""
     interval_minutes: int = Field(30, ge=1, le=MAX_INTERVAL_SECS // 60)
-    """The time between runs."""
+    """Between runs."""
     message: str | None = None
-    """The task for when the file lists none. With neither, no model is asked."""
+    """The prompt when `HEARTBEAT.md` lists nothing."""
     target: str | None = None
-    """The bot that posts the result, as `<platform>.<alias>`. Unset, nothing is posted."""
+    """The bot that posts. Unset, nothing is posted."""
     to: str | None = None
     """The chat's id."""
     load_session_context: bool = False
@@ -124,18 +124,18 @@ class WebhookConfig(Table):
     """`[webhooks.<name>]`: served at `POST /webhooks/<name>` on the gateway."""
 
     secret: SecretStr
-    """At least 16 characters. A caller sends it as a Bearer token, or signs the body as GitHub does."""
+    """At least 16 characters."""
     channel: str
-    """The bot that posts, as `<platform>.<alias>`."""
+    """The bot that posts."""
     to: str
     """The chat's id."""
     thread_id: str | None = None
-    """A thread or topic in that chat."""
+    """A thread or topic there."""
     prompt: str = "Say briefly what happened, and whether anybody needs to act."
-    """What the model is asked about each payload. An answer of `NO_REPLY` shows nothing."""
+    """What the model is asked."""
     deliver_only: bool = False
-    """Post the payload as text, and ask no model."""
+    """Ask no model. Post a JSON body's `text`, `message` or `content`, or else the whole body."""
     allowed_tools: tuple[str, ...] = ()
-    """The only tools that the model is offered."""
+    """The only tools offered."""
     rate_limit_per_minute: PositiveInt = 60
-    """The most payloads that one daemon accepts in a minute."""
+    """For each daemon."""

@@ -9,4 +9,4 @@ class KnowledgeBundle(Table):
     IF_FAULTY = Fallback("drop", "The bundle is left out")
 
     sources: tuple[LocalPath, ...] = ()
-    """Folders and files. Everybody who is offered the tool can read all that is in them."""
+    """Folders and files."""

@@ -23,17 +23,17 @@ class MemoryConfig(Table):
     IF_FAULTY = Fallback("default", "Until then, its default holds")
 
     backend: str = "sqlite"
-    """`none` switches facts and search off. With any other value they are kept in the daemon's database."""
+    """`none` switches facts and search off. It deletes nothing."""
     auto_save: bool = True
-    """Whether past chats are indexed, and `history_search` is offered."""
+    """Whether past chats can be searched."""
     embedding_provider: Annotated[str, AfterValidator(_check_provider)] = "none"
-    """Adds search by meaning: `local`, `openai`, or `custom:` and the address of a compatible server.
-    A server is sent the text of every conversation, and of every document that `knowledge_search` covers."""
+    """`local`, `openai`, or `custom:` and a server's address. A server is sent every conversation and
+    document."""
     embedding_model: str | None = None
-    """Unset, `text-embedding-3-small` at a server. For `local`, a Hugging Face repository or a folder's
-    full path, with an ONNX model, and unset, `Xenova/all-MiniLM-L6-v2`."""
+    """Unset, `text-embedding-3-small`, or for `local`, `Xenova/all-MiniLM-L6-v2`. `local` takes an ONNX
+    model's Hugging Face repository or full path."""
     embedding_api_key: SecretStr | None = None
-    """For `openai`, unset means `OPENAI_API_KEY`."""
+    """Unset, `OPENAI_API_KEY` for `openai`."""
 
     @property
     def enabled(self) -> bool:

@@ -33,33 +33,32 @@ class ReliabilityConfig(Table):
     """`[reliability]`."""
 
     provider_retries: NonNegativeInt = 2
-    """How often a passing failure is retried on one model before the next is tried."""
+    """On one model, before the next is tried."""
     provider_backoff_ms: NonNegativeInt = 500
-    """The first wait before a retry. It doubles each time."""
+    """The first wait before a retry, which then doubles."""
     channel_initial_backoff_secs: PositiveFloat = 2
-    """The first wait before a bot reconnects. It doubles each time."""
+    """The first wait before a bot reconnects, which then doubles."""
     channel_max_backoff_secs: PositiveFloat = 60
-    """The longest wait before a bot reconnects."""
+    """The longest such wait."""
     shutdown_grace_secs: NonNegativeFloat = 25
-    """How long live turns may go on after SIGTERM."""
+    """How long turns may go on after SIGTERM."""
 
 
 class GatewayConfig(Table):
     """`[gateway]`: where `/health`, `/metrics`, webhooks and the console are served."""
 
     host: str = "127.0.0.1"
-    """The address to listen on."""
+    """Where to listen."""
     port: int = Field(42617, ge=0, le=65535)
-    """The port to listen on. 0 picks a free one."""
+    """0 picks a free one."""
     allow_public_bind: bool = False
-    """Must be true for a `host` that is not loopback."""
+    """Needed for a `host` that is not loopback."""
     console_token: LongToken | None = None
-    """The password of the pages at `/console/`: at least 16 characters. Unset, there is no console."""
+    """Switches the console on. At least 16 characters."""
     paired_tokens: tuple[SecretStr, ...] = ()
-    """The Rust ZeroClaw's tokens, or their SHA-256. Each is a member of the web bots, if there are any."""
+    """The Rust ZeroClaw's tokens, or their SHA-256. Each is a member of every web bot."""
     public_url: Annotated[HttpUrl, AfterValidator(_check_public_url)] | None = None
-    """Where people's browsers reach the gateway, to come back after signing in to an MCP server. Unset,
-    they paste the address of the last page into their private chat."""
+    """The HTTPS address at which browsers reach the gateway."""
 
 
 class StorageConfig(Table):
@@ -73,8 +72,8 @@ class LoggingConfig(Table):
     """`[logging]`."""
 
     level: Literal["debug", "info", "warning", "error"] = "info"
-    """The least severe lines that are written."""
+    """The least severe lines written."""
     format: Literal["text", "json"] = "text"
-    """Readable lines, or one JSON object a line."""
+    """`json` writes one object a line."""
     message_text: bool = False
     """Also log what people and the model write."""

@@ -18,65 +18,66 @@ class ProviderConfig(Table):
     """`[providers.models.<family>.<alias>]`: one endpoint and the model to ask there."""
 
     model: str | None = None
-    """The model's id. Unset, the vendor's default model."""
+    """Unset, the vendor's default."""
     api_key: SecretStr | None = None
-    """Unset, the vendor's usual environment variable."""
+    """Unset, the vendor's usual variable."""
     uri: HttpUrl | None = None
-    """The base address. Unset, the vendor's own."""
+    """The base address, with its `/v1` (for Gemini, `/v1beta`). Unset, the vendor's."""
     wire_api: Literal["chat_completions", "responses"] | None = None
-    """Which of OpenAI's two protocols to speak. Unset, the vendor's choice."""
+    """Which of OpenAI's protocols to speak. Unset, the vendor's choice."""
     kind: str | None = None
-    """Speak to this endpoint as to another family, such as `openai-compatible`."""
+    """Speak another family's protocol, such as `anthropic`."""
     endpoint: str | None = None
-    """The region, for vendors that have several: `cn`, `intl`, `us`."""
+    """The vendor's region: `cn`, `intl` or `us`."""
     resource: str | None = None
-    """Azure: the resource's name."""
+    """Azure's resource."""
     deployment: str | None = None
-    """Azure: the deployment's name."""
+    """Azure's deployment."""
     api_version: str = "2024-08-01-preview"
-    """Azure: the API version."""
+    """Azure's API version."""
     temperature: float | None = Field(None, ge=0, le=2)
     """Sent only when set."""
     max_tokens: PositiveInt | None = None
-    """The most tokens in one reply. Unset, 32,000 on Anthropic, 8,192 on Groq, else the server decides."""
+    """For one reply. Unset, 32,000 on Anthropic, 8,192 on Groq, else the server's choice."""
     context_window: PositiveInt | None = None
-    """The model's input size in tokens. History is compacted before it is reached. Ollama's is 16,384."""
+    """The model's input size in tokens. Unset, 16,384 on Ollama, else 128,000."""
     cache_ttl: CacheTtl = "1h"
-    """How long Claude keeps a conversation in its prompt cache. `off` holds for GPT-5.6 and later too."""
+    """How long Claude caches a prompt. `off` also holds for GPT-5.6 and later."""
     streaming: bool = True
-    """When false, each reply is asked for whole."""
+    """When false, replies come whole."""
     timeout_secs: PositiveFloat = 120
-    """The limit on a whole request that does not stream."""
+    """For a request that does not stream."""
     idle_timeout_secs: PositiveFloat | None = None
-    """The longest silence in a stream. Unset, 90 for Anthropic and 300 for the rest."""
+    """The longest silence in a stream. Unset, 90 on Anthropic, else 300."""
     stall_timeout_secs: PositiveFloat = 900
-    """The longest that a stream may bring nothing but keep-alives. The request then fails."""
+    """How long a stream may bring only keep-alives."""
     fallback_models: tuple[str, ...] = ()
-    """Other models at this endpoint, tried in order when this one fails."""
+    """This provider's other models, tried in order after a failure."""
     fallback: tuple[str, ...] = ()
-    """Other providers, as `<family>.<alias>`, tried after `fallback_models`."""
+    """Other providers, tried after `fallback_models`."""
     server_tools: tuple[Literal["web_search", "web_fetch", "code_execution"] | dict[str, Any], ...] = ()
-    """Tools that the vendor runs itself: `web_search`, `web_fetch`, `code_execution`, or a table."""
+    """Tools that the vendor runs: `web_search`, `web_fetch` (Anthropic and Gemini), `code_execution` (not
+    Chat Completions), or its own table."""
     extra_headers: dict[str, SecretStr] = Field(default_factory=dict)
-    """Headers added to every request."""
+    """Added to every request."""
     provider_extra: dict[str, Any] = Field(default_factory=dict)
-    """Merged into the top of every request body."""
+    """Merged into every request's body."""
     chat_template_kwargs: dict[str, Any] = Field(default_factory=dict)
-    """Sent under this name to Chat Completions servers."""
+    """Passed to Chat Completions servers."""
     vision: bool | None = None
-    """Whether the model can see images. Unset, the vendor's default."""
+    """Whether the model sees images. Unset, the vendor's default."""
     think: bool | None = None
-    """Switches reasoning on or off on Ollama and on servers that read `enable_thinking`."""
+    """Turns reasoning on or off, on Ollama and servers that read `enable_thinking`."""
     replay_assistant_reasoning: bool | None = None
-    """Whether Chat Completions requests carry past reasoning. Unset, the vendor's default."""
+    """Whether Chat Completions requests carry past reasoning."""
     merge_system_into_user: bool = False
     """Put the system prompt into the first user message."""
     live_pricing: bool = False
-    """Count this provider toward the limits of `[cost]` at list prices, where it has no rates there."""
+    """Count its list prices toward the limits of `[cost]`."""
     tls_ca_cert_path: LocalPath | None = None
-    """A PEM file of certificate authorities to trust for this endpoint."""
+    """Certificate authorities to trust, as PEM."""
     proxy_url: ProxyUrl | None = None
-    """An HTTP or SOCKS5 proxy for this endpoint. Unset, `HTTPS_PROXY` and its kin."""
+    """An HTTP or SOCKS5 proxy. Unset, the usual variables count."""
 
 
 class TranscriptionConfig(Table):
@@ -89,11 +90,11 @@ class TranscriptionConfig(Table):
     api_url: HttpUrl = "https://api.groq.com/openai/v1/audio/transcriptions"
     """The full address."""
     model: str = "whisper-large-v3-turbo"
-    """The model's id."""
+    """The model."""
     language: str | None = None
-    """An ISO 639-1 code. Unset, the model detects it."""
+    """An ISO 639-1 code. Unset, it is detected."""
     initial_prompt: str | None = None
-    """Text that primes the model's spelling."""
+    """Primes the model's spelling."""
     max_duration_secs: PositiveInt = 120
     """Longer recordings are refused."""
 

@@ -13,16 +13,16 @@ class WebSearchConfig(Table):
     IF_FAULTY = Fallback("drop", "Web search is off")
 
     enabled: bool = True
-    """Whether `web_search_tool` is offered."""
+    """Whether it is offered, once this table exists."""
     search_provider: Literal["duckduckgo", "searxng", "brave", "tavily"] = "duckduckgo"
-    """The service that gets the queries. `duckduckgo` needs the `duckduckgo` extra."""
+    """Who gets the queries."""
     searxng_instance_url: HttpUrl | None = None
-    """searxng: the instance's address. Its `search.formats` must include `json`."""
+    """Its `search.formats` must include `json`."""
     brave_api_key: SecretStr | None = None
-    """brave: the key."""
+    """For `brave`."""
     tavily_api_key: SecretStr | None = None
-    """tavily: the key."""
+    """For `tavily`."""
     max_results: int = Field(5, ge=1, le=20)
-    """How many results a search gives."""
+    """For one search."""
     timeout_secs: PositiveFloat = 15
-    """The limit on one search."""
+    """For one search."""

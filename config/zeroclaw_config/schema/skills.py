@@ -9,8 +9,8 @@ class SkillBundle(Table):
     IF_FAULTY = Fallback("drop", "The bundle is left out")
 
     directory: LocalPath | None = None
-    """It holds a folder for each skill. Unset, `shared/skills/<name>` beside the config."""
+    """Holds a folder for each skill. Unset, `shared/skills/<name>` beside the config."""
     include: tuple[str, ...] = ()
-    """If not empty, the only skills that are taken from it."""
+    """If set, the only skills taken."""
     exclude: tuple[str, ...] = ()
-    """Skills that are left out."""
+    """Skills to leave out."""
