@@ -4,23 +4,12 @@ import asyncio
 import itertools
 import operator
 import re
-import signal
-import termios
 import uuid
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import TextIO
-
-import anyio.to_thread
-from prompt_toolkit import PromptSession
-from prompt_toolkit.history import InMemoryHistory
-from prompt_toolkit.input import create_input
-from prompt_toolkit.input.typeahead import clear_typeahead
-from prompt_toolkit.key_binding import KeyBindings
-from prompt_toolkit.output import create_output
-from prompt_toolkit.utils import is_dumb_terminal
+from typing import TYPE_CHECKING, TextIO
 
 from zeroclaw_config.schema.channels import ChannelConfig
 
@@ -29,6 +18,9 @@ from .errors import Fatal
 from .inbound import Attachment, Inbound, Listener, Place, Press, Sender, Stop
 from .markdown.dialect import Dialect, Page, PlainDialect, separator, unstyled
 from .markdown.lines import Line, Span, Style, blocks
+
+if TYPE_CHECKING:
+    from .line_editor import LineEditor
 
 OPERATOR = Sender("operator", "you")
 PAGE_CHARS = 1_000_000
@@ -95,8 +87,8 @@ class TerminalChannel(Channel[ChannelConfig]):
         """Nobody reads the output any more, as after `| head`."""
         self.is_quiet = False
         """Only questions are printed."""
-        self._history = InMemoryHistory()
-        self._brackets_pastes = keyboard.isatty() and screen.isatty() and not is_dumb_terminal()
+        self._recalled: list[str] = []
+        self._brackets_pastes = False
         self._ids = itertools.count()
         self._printed: dict[str, str] = {}  # this turn's messages
         self._cursor_in: str | None = None  # the message whose line is unfinished
@@ -116,9 +108,8 @@ class TerminalChannel(Channel[ChannelConfig]):
         return "\n".join(self._printed.values())
 
     def recall(self, lines: Iterable[str]) -> None:
-        """Put earlier input, oldest first, within reach of the up arrow."""
-        for line in lines:
-            self._history.store_string(line)
+        """Put earlier input, oldest first, within reach of the up arrow. Call it before any prompt."""
+        self._recalled += lines
 
     async def say(self, text: str) -> None:
         """Deliver `text` as the operator's message."""
@@ -129,6 +120,8 @@ class TerminalChannel(Channel[ChannelConfig]):
 
     async def read_line(self, prompt: str) -> str:
         """The next line of input with its newline, or nothing at the end of input."""
+        import anyio.to_thread
+
         self._end_line()
         try:
             if self._keyboard.isatty():
@@ -138,25 +131,19 @@ class TerminalChannel(Channel[ChannelConfig]):
             return ""
 
     async def _prompt(self, prompt: str) -> str:
+        self._brackets_pastes = self._editor.can_bracket_pastes
         try:
-            return await self._editor.prompt_async(prompt, handle_sigint=False)
+            return await self._editor.read(prompt)
         finally:
             # The editor turns this off as it ends, which would split a paste during the reply into lines.
             if self._brackets_pastes:
                 self._write(_BRACKET_PASTES)
 
     @cached_property
-    def _editor(self) -> PromptSession[str]:
-        keys = KeyBindings()
-        # The editor reads Ctrl-C as a key. As a signal, it does the same at a prompt as during a reply.
-        keys.add("c-c")(lambda _: signal.raise_signal(signal.SIGINT))
-        keys.add("escape", "enter")(lambda event: event.current_buffer.newline(copy_margin=False))
-        return PromptSession(
-            history=self._history,
-            key_bindings=keys,
-            input=create_input(self._keyboard),
-            output=create_output(self._screen),
-        )
+    def _editor(self) -> "LineEditor":
+        from .line_editor import LineEditor
+
+        return LineEditor(self._keyboard, self._screen, self._recalled)
 
     async def download(self, attachment: Attachment, max_bytes: int) -> bytes:
         raise Fatal("the terminal has no attachments")
@@ -235,8 +222,7 @@ class TerminalChannel(Channel[ChannelConfig]):
         buttons = {button.label.lower(): button for button in page.buttons}
         typed = ""
         if self._keyboard.isatty():  # piped lines are messages, and were written before the question was
-            termios.tcflush(self._keyboard, termios.TCIFLUSH)
-            clear_typeahead(self._editor.input)
+            self._editor.discard_typed()
             typed = (await self.read_line(" / ".join(buttons) + "? ")).strip().lower()
         chosen = page.buttons[0] if typed in ("y", "yes") else buttons.get(typed, page.buttons[-1])
         if self._listener:
