@@ -10,6 +10,7 @@ from pydantic import SecretStr
 from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
+from .descriptions import DescribingSchema, described_fields
 from .loading.shape import bare, tables
 from .schema import Config
 from .schema.agents import ThinkingConfig, WorkspaceConfig
@@ -51,7 +52,7 @@ _NAMES = {
 
 def json_schema() -> dict[str, Any]:
     """For editors. It asks no more of a file than loading does."""
-    schema = Config.model_json_schema()
+    schema = Config.model_json_schema(schema_generator=DescribingSchema)
     for table in (schema, *schema["$defs"].values()):
         table.pop("additionalProperties", None)  # keys of features that we lack are let through
         if "bot_token" in table.get("required", ()):
@@ -66,10 +67,10 @@ def markdown() -> str:
             continue
         fields = _own_fields(table)
         if table is ChannelsConfig:
-            sections.append(_section("`[channels]`", _without(fields, ChatConfig.model_fields)))
+            sections.append(_section("`[channels]`", _without(fields, described_fields(ChatConfig))))
             sections.extend(_sections_for_all_bots())
         elif issubclass(table, ChannelConfig):
-            sections.append(_section(f"`{header}`", _without(fields, StreamModeConfig.model_fields)))
+            sections.append(_section(f"`{header}`", _without(fields, described_fields(StreamModeConfig))))
         elif header.startswith("[providers.transcription"):
             sections.append(f"## `{header}`\n\n{_TRANSCRIBERS}")
         elif fields:
@@ -78,13 +79,13 @@ def markdown() -> str:
 
 
 def _sections_for_all_bots() -> Iterator[str]:
-    common = ChannelConfig.model_fields
-    yield _section("`[channels]` or any bot", ChatConfig.model_fields, "A bot's own value wins.")
-    yield _section("Any bot", _without(common, ChatConfig.model_fields))
-    yield _section("A bot's `chats.<id>`", ChatOverride.model_fields, _THREADS)
-    yield _section("A bot's `rate_limits.<name>`", RateLimit.model_fields, _limit_names())
+    common = described_fields(ChannelConfig)
+    yield _section("`[channels]` or any bot", described_fields(ChatConfig), "A bot's own value wins.")
+    yield _section("Any bot", _without(common, described_fields(ChatConfig)))
+    yield _section("A bot's `chats.<id>`", described_fields(ChatOverride), _THREADS)
+    yield _section("A bot's `rate_limits.<name>`", described_fields(RateLimit), _limit_names())
     platforms = [name.title() for name, table in BOT_TABLES.items() if issubclass(table, StreamModeConfig)]
-    yield _section(f"Bots on {', '.join(platforms)}", _without(StreamModeConfig.model_fields, common))
+    yield _section(f"Bots on {', '.join(platforms)}", _without(described_fields(StreamModeConfig), common))
 
 
 def _limit_names() -> str:
@@ -98,10 +99,10 @@ def _limit_names() -> str:
 def _own_fields(table: type[Table]) -> dict[str, FieldInfo]:
     """Those that have no section to themselves, with the keys of its small tables as `table.key`."""
     fields = {}
-    for name, field in table.model_fields.items():
+    for name, field in described_fields(table).items():
         kind = bare(field.annotation)
         if kind in _SHOWN_IN_PARENT:
-            fields |= {f"{name}.{key}": inner for key, inner in kind.model_fields.items()}
+            fields |= {f"{name}.{key}": inner for key, inner in described_fields(kind).items()}
         elif not any(tables(kind)):
             fields[name] = field
     return fields

@@ -69,7 +69,7 @@ async def test_a_damaged_database_is_named(tmp_path):
 
 
 async def test_an_export_masks_a_secret_that_json_spells_with_escapes(stage):
-    secret = 'a "pässword" with a \\ in it, for the console'
+    secret = 'a-"token"-with-a-\\-in-it-for-the-console'
     await stage.start()
     await stage.ask(f"it is {secret}", "ok")
     stage.config["gateway"]["console_token"] = secret

@@ -23,7 +23,6 @@ class Table(BaseModel):
     model_config = ConfigDict(
         frozen=True,
         extra="forbid",
-        use_attribute_docstrings=True,
         coerce_numbers_to_str=True,  # people write ids as numbers
         hide_input_in_errors=True,  # the input may be a secret
         allow_inf_nan=False,
