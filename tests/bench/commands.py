@@ -7,6 +7,7 @@ the simulators'. With WORDs, only what has one of them in its name is run.
 import asyncio
 import contextlib
 import logging
+import os
 import shutil
 import sys
 import tempfile
@@ -53,9 +54,9 @@ CHAT_COMMANDS = ("/help", "/usage", "/memory", "/jobs", "/tasks", "/new")
 TOOLS = {
     "memory_store": {"key": "tea", "content": "Likes tea."},
     "memory_recall": {"query": "plan"},
-    "history_search": {"query": "plan"},
     "cron_add": {"text": "Stretch.", "after_seconds": 3600},
     "cron_list": {},
+    "history_search": {"query": "plan"},  # last, since changes need approval once its results are in view
 }
 
 # A child's peak memory starts at its parent's, so a small process stands between.
@@ -81,33 +82,37 @@ async def run_command(home, command):
 async def of_commands(home, is_wanted):
     store, untouched = home / "zeroclaw-py.db", home / "untouched.db"
     shutil.copy(store, untouched)
+    await run_command(home, "agent -m warm-up")
     for command in filter(is_wanted, (*READERS, *ERASERS)):
         yield f"zeroclaw {command}", await run_command(home, command)
         if command in ERASERS:
             shutil.copy(untouched, store)
 
 
-async def of_daemon(stage, is_wanted):
+async def of_daemon(stage, group, is_wanted):
     async def open_page(page):
         url = f"{stage.daemon.gateway.url}/console/{page}"
         async with aiohttp.request("GET", url, headers={"Authorization": f"Bearer {TOKEN}"}) as response:
             assert response.status == 200, await response.text()
 
-    async def say(text, *answers):
+    async def say(text, *answers, chat=stage.chat):
         stage.model.will(*answers)
-        handled = len(stage.platform.texts(stage.chat))
-        await stage.say(text)
-        await eventually(lambda: len(stage.platform.texts(stage.chat)) > handled, "a reply")
+        shown = len(stage.platform.texts(chat))
+        await stage.say(text, chat)
+        await eventually(lambda: len(stage.platform.texts(chat)) > shown, "a reply")
         await stage.rests()
 
     works = {f"/console/{page}": partial(open_page, page) for page in PAGES}
+    works |= {command: partial(say, command) for command in CHAT_COMMANDS}
     works |= {
         f"a turn with {name}": partial(say, "Go on.", Answer(calls=[(name, arguments)]))
         for name, arguments in TOOLS.items()
     }
-    works |= {command: partial(say, command) for command in CHAT_COMMANDS}
+    works["a turn in the long conversation"] = partial(say, "Go on.", chat=group)
+    search = Answer(calls=[("history_search", TOOLS["history_search"])])
+    works["history_search there"] = partial(say, "Go on.", search, chat=group)
     await stage.start()
-    await say("Hello.")  # the first turn imports what all need
+    await say("/new Hello.")  # it imports what all turns need, and leaves no outside text in view
     for name in filter(is_wanted, works):
         before = time.process_time()
         await works[name]()
@@ -121,9 +126,10 @@ async def measure(turns, is_wanted):
             stage.save()
             with contextlib.closing(Database.of(load_settings(home))) as database:
                 database.open()
-            fill(database.url.database, turns)
+            group = stage.platform.group()
+            fill(database.url.database, turns, group)
             figures = [one async for one in of_commands(home, is_wanted)]
-            return dict(figures + [one async for one in of_daemon(stage, is_wanted)])
+            return dict(figures + [one async for one in of_daemon(stage, group, is_wanted)])
 
 
 def main(words):
@@ -138,5 +144,6 @@ def main(words):
 
 if __name__ == "__main__":
     forget_credentials()
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
     logging.disable()
     main(sys.argv[1:])

@@ -1,6 +1,6 @@
 """Fills an SQLite store with 80 days of a made-up company on Discord.
 
-Half of the turns are one conversation, in `LONG_GROUP`. The others come ten to a conversation, in private
+Half of the turns are one conversation, in a group. The others come ten to a conversation, in private
 chats and in threads. In groups every fifth question replies to the last answer. Every tenth turn searches
 past chats.
 """
@@ -20,7 +20,6 @@ from zeroclaw.store.schema.memory import passage_id
 from zeroclaw_providers import AssistantMessage, Text, ToolCall, ToolResult
 
 BOT = "discord.main"
-LONG_GROUP = "900"
 PEOPLE = [ALICE, *range(1001, 1500)]
 REGULAR = 1001
 """Asks a tenth of all questions. Each of the others asks about one in 550."""
@@ -40,9 +39,9 @@ _CALL = _stored(
 _RESULT = _stored(ToolResult("1", "history_search", "%s"))
 
 
-def fill(path, turns):
+def fill(path, turns, long_group):
     """The store must exist, and hold no conversation."""
-    company = _Company()
+    company = _Company(long_group)
     for number in range(turns):
         company.add_turn(number, time.time() - SPAN_SECS * (1 - number / turns))
     company.add_conversations()
@@ -56,7 +55,8 @@ def fill(path, turns):
 class _Company:
     """Makes the rows of each table, with their values in the order of its columns."""
 
-    def __init__(self):
+    def __init__(self, long_group):
+        self._long_group = long_group
         self.rows = defaultdict(list)
         self._chance = chance = random.Random(1)
         syllables = [consonant + vowel for consonant in "bdfgklmnprstvz" for vowel in "aeiou"]
@@ -72,7 +72,7 @@ class _Company:
         user = REGULAR if self._chance.random() < 0.1 else self._chance.choice(PEOPLE)
         id = 2 + number // 20
         if number % 2:
-            id, chat, place = 1, LONG_GROUP, f"group/{LONG_GROUP}"
+            id, chat, place = 1, self._long_group, f"group/{self._long_group}"
         elif id % 2:
             chat = str(901 + id % 50)
             place = f"group/{chat}/{id}"

@@ -32,7 +32,7 @@ _COMMANDS = {
     "mcp": "List the MCP servers, and sign in to them.",
     "service": "Run the daemon as a system service.",
 }
-YOUNG_OBJECTS = 100_000
+YOUNG_OBJECTS = 300_000
 """Between two collections. With Python's 700, what the imports build would be searched again and again."""
 _LEVELS = {"error": "error", "warn": "warning", "warning": "warning", "info": "info"} | dict.fromkeys(
     ("debug", "trace"), "debug"

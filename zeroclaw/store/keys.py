@@ -1,5 +1,6 @@
 """The keys that rows are found by. A change to one of these needs a migration."""
 
+from functools import lru_cache
 from urllib.parse import quote, unquote
 
 from zeroclaw_channels import Place
@@ -15,6 +16,7 @@ def place_key(place: Place) -> str:
     return "/".join([kind, *(quote(id, safe="") for id in ids), *lane])
 
 
+@lru_cache(maxsize=1024)
 def place_from_key(key: str) -> Place:
     ids, has_lane, lane = key.partition("/@")
     kind, chat, *thread = map(unquote, ids.split("/"))

@@ -1,10 +1,10 @@
 """The thumbs on answers. A platform names only the message, so each answer's messages are kept too."""
 
 import time
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection
 
-from sqlalchemy import ColumnElement, Connection, func, select
+from sqlalchemy import ColumnElement, Connection, bindparam, func, select
 
 from zeroclaw_channels import Ledger
 from zeroclaw_channels.inbound import Rating, Thumb
@@ -16,6 +16,11 @@ from ...store.schema.audit import answer_messages, ratings, turn_records
 
 _HAS_RECORD = select(turn_records.c.id).where(turn_records.c.id == answer_messages.c.turn).exists()
 _ANSWERS = select(answer_messages.c.turn).where(_HAS_RECORD)
+_THUMBS = (
+    select(ratings.c.turn, ratings.c.thumb, ratings.c.person)
+    .where(ratings.c.turn.in_(bindparam("turns", expanding=True)))
+    .distinct()
+)
 
 
 class Feedback(Repository):
@@ -53,13 +58,9 @@ def has_feedback(feedback: Thumb) -> ColumnElement[bool]:
     return is_down if feedback == "down" else is_up & ~is_down
 
 
-def count_thumbs(db: Connection, turns: Collection[str]) -> defaultdict[str, Counter[Thumb]]:
-    """By turn. Somebody who marks several messages of one answer counts once."""
-    given = select(ratings.c.turn, ratings.c.thumb, ratings.c.person).where(ratings.c.turn.in_(turns))
-    counts = defaultdict[str, Counter[Thumb]](Counter)
-    for row in db.execute(given.distinct()):
-        counts[row.turn][row.thumb] += 1
-    return counts
+def count_thumbs(db: Connection, turns: Collection[str]) -> Counter[tuple[str, Thumb]]:
+    """By turn and thumb. Somebody who marks several messages of one answer counts once."""
+    return Counter((turn, thumb) for turn, thumb, _ in db.execute(_THUMBS, {"turns": list(turns)}))
 
 
 def prune_feedback(db: Connection, oldest: float) -> None:

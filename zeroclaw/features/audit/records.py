@@ -171,8 +171,8 @@ def _reports(db: Connection, query: Select[*tuple[Any, ...]]) -> list[TurnReport
             turn,
             *spending.get(turn.id, (0, 0, 0)),
             tuple(calls[turn.id]),
-            thumbs[turn.id]["up"],
-            thumbs[turn.id]["down"],
+            thumbs[turn.id, "up"],
+            thumbs[turn.id, "down"],
         )
         for turn in turns
     ]

@@ -7,6 +7,7 @@ from sqlalchemy import (
     BigInteger,
     Boolean,
     Column,
+    Connection,
     Double,
     Index,
     Integer,
@@ -14,6 +15,7 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
+    event,
     text,
 )
 
@@ -21,7 +23,6 @@ from .columns import BOT, PERSON, SCOPE, USER
 
 metadata = MetaData()
 Serial = BigInteger().with_variant(Integer, "sqlite")
-_WAITING = text("request IS NOT NULL")
 
 # The platform account that each bot's state belongs to.
 bots = Table(
@@ -154,9 +155,16 @@ inbox = Table(
     Index("inbox_identity", "bot", "key", unique=True),
     Index("inbox_turn", "turn"),
     Index("inbox_age", "received_at"),
-    Index("inbox_waiting", "bot", "id", sqlite_where=_WAITING, postgresql_where=_WAITING),
     sqlite_autoincrement=True,
 )
+_waiting = Index("inbox_waiting", inbox.c.bot, inbox.c.id)
+
+
+@event.listens_for(inbox, "before_create")
+def _index_only_requests(_: Table, db: Connection, **__: object) -> None:
+    """As an argument, `postgresql_where` would import that dialect, which takes 30 ms."""
+    _waiting.dialect_kwargs[f"{db.dialect.name}_where"] = text("request IS NOT NULL")
+
 
 cursors = Table(
     "cursors",
