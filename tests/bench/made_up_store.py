@@ -57,7 +57,7 @@ class _Company:
 
     def __init__(self, long_group):
         self._long_group = long_group
-        self.rows = defaultdict(list)
+        self.rows = defaultdict(list, bots=[(BOT, BOT_ID)])
         self._chance = chance = random.Random(1)
         syllables = [consonant + vowel for consonant in "bdfgklmnprstvz" for vowel in "aeiou"]
         words = ["".join(chance.choices(syllables, k=chance.randint(1, 4))) for _ in range(VOCABULARY)]

@@ -50,7 +50,7 @@ def _forget(settings: "Settings", person: PersonId, yes: bool) -> None:
     from ..features.erasure.purge import finish_erasures
     from .database import with_store
 
-    found = with_store(settings, lambda store: _eraser(store, settings).find(person)) or PersonalData()
+    found = with_store(settings, lambda store: _find(store, settings, person)) or PersonalData()
     items = list(_describe(found, _files(settings, person, found)))
     if found.unattributed:
         click.echo(
@@ -66,7 +66,7 @@ def _forget(settings: "Settings", person: PersonId, yes: bool) -> None:
     click.echo("\n  ".join([f"This removes, of {person}:", *items]))
     if not yes:
         click.confirm("It cannot be undone. Go on?", abort=True)
-    problems = with_store(settings, lambda store: erase(store, settings, person))
+    problems = with_store(settings, lambda store: erase(store, settings, person, found if yes else None))
     if problems is None:  # there is no database
         problems = _remove(_files(settings, person, found))
     if problems:
@@ -82,8 +82,10 @@ def _eraser(store: "Store", settings: "Settings") -> "Eraser":
     return Eraser(store.database, make_features(store, lambda: settings, Redactor(settings.secrets), {}))
 
 
-async def erase(store: "Store", settings: "Settings", person: PersonId) -> list[str]:
-    """Returns the files that could not be removed, each with the reason."""
+async def erase(
+    store: "Store", settings: "Settings", person: PersonId, found: "PersonalData | None" = None
+) -> list[str]:
+    """Returns the files that could not be removed, each with the reason. `found` is of a moment ago."""
     from ..core.redact import Redactor
     from ..features.erasure.purge import finish_erasures
     from ..features.sign_ins.keeper import Keeper
@@ -92,19 +94,23 @@ async def erase(store: "Store", settings: "Settings", person: PersonId) -> list[
     eraser = _eraser(store, settings)
     with counter("messages erased") as progress:
         for _ in range(PASSES):
-            found = await _find_when_idle(eraser, store, settings, person)
+            if found is None or found.is_busy:
+                found = await _find_when_idle(store, settings, person)
             problems = _remove(_files(settings, person, found))  # first, since messages say which they are
             await eraser.remove(person, found, progress)
+            found = None
     await Keeper(store.database, lambda: settings, Redactor(settings.secrets)).revoke_ended()
     await finish_erasures(store.database)
     return problems
 
 
-async def _find_when_idle(
-    eraser: "Eraser", store: "Store", settings: "Settings", person: PersonId
-) -> "PersonalData":
+async def _find(store: "Store", settings: "Settings", person: PersonId) -> "PersonalData":
+    return await _eraser(store, settings).find(person, await _running_bots(store, settings))
+
+
+async def _find_when_idle(store: "Store", settings: "Settings", person: PersonId) -> "PersonalData":
     deadline = time.monotonic() + PATIENCE_SECS
-    while (found := await eraser.find(person, await _running_bots(store, settings))).is_busy:
+    while (found := await _find(store, settings, person)).is_busy:
         if time.monotonic() > deadline:
             raise click.ClickException(
                 "A turn is under way in one of their chats, so they are not forgotten yet. "

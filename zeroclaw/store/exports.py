@@ -17,7 +17,7 @@ from .conversations import BODY
 from .database import Repository, reading
 from .schema.core import messages
 
-PAGE = 250
+PAGE = 500
 
 _MESSAGE = Codec[Message](Message)
 _LATER = (

@@ -19,6 +19,7 @@ from .codec import REQUEST
 from .conversations import entry_of, rewrite
 from .erasures import ChatErasure
 from .keys import place_from_key
+from .schema.columns import unindexed
 from .schema.core import citations, conversations, inbox, messages, sources
 
 log = logging.getLogger(__name__)
@@ -62,7 +63,9 @@ def retract_stored(db: Connection, bot: BotId, retraction: Retraction) -> Retrac
     if not places:
         return retracted
     erasure = ChatErasure(db, bot.platform, places.keys())
-    is_source = sources.c.message_id.in_(retraction.message_ids) & sources.c.conversation.in_(holders)
+    is_source = sources.c.message_id.in_(retraction.message_ids) & unindexed(sources.c.conversation).in_(
+        holders
+    )
     if retraction.is_deletion:
         erasure.erase(
             is_source, lambda part: part.source.message_id in retraction.message_ids, _FINDS_MESSAGES

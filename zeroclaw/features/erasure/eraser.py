@@ -235,7 +235,8 @@ class _Person:
 
     def _add_chat(self, found: PersonalData, scope: Scope | tuple[BotId, str], ids: Sequence[int]) -> None:
         erasure = ChatErasure(self._db, self._person.platform, set(ids))
-        erasure.erase(sources.c.author == self._person, lambda part: part.source.author == self._person)
+        is_source = (sources.c.author == self._person) & sources.c.conversation.in_(ids)
+        erasure.erase(is_source, lambda part: part.source.author == self._person)
         if isinstance(scope, Scope):
             found.files[scope] = set(map(file_name, erasure.files))
         for id, state in self._states(conversations.c.id.in_(erasure.changes)):

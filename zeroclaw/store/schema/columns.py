@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sqlalchemy import ColumnElement, Dialect, Text, TypeDecorator
+from sqlalchemy import ColumnElement, Dialect, Text, TypeDecorator, func
 
 from zeroclaw_config.ids import BotId, Id
 
@@ -28,6 +28,11 @@ PERSON = IdType(PersonId)
 SCOPE = IdType(Scope)
 USER = Text()
 """A platform's own id of a person. Another column of the row says which platform."""
+
+
+def unindexed(column: ColumnElement[Any]) -> ColumnElement[Any]:
+    """The same value, in a condition that must not choose the index. SQLite has no statistics to go by."""
+    return func.coalesce(column, None)
 
 
 def on_platform(bot: ColumnElement[Any], platform: str) -> ColumnElement[bool]:
