@@ -84,7 +84,7 @@ def _masking_encoder(secrets: Collection[str]) -> Callable[[object], str]:
     redact_spelled = Redactor(json.dumps(secret)[1:-1] for secret in secrets)
 
     def to_json(value: object) -> str:
-        text = json.dumps(value)
+        text = json.dumps(value, check_circular=False)
         return text if redact_spelled(text) == text else json.dumps(masked(json.loads(text), redact))
 
     return to_json

@@ -33,7 +33,9 @@ def back_up(store: Path | None, roots: Roots, copy: Path, replace: bool, progres
                     source.set_progress_handler(lambda: 0, STEPS_BETWEEN_SIGNALS)
                     source.execute("VACUUM INTO ?", (str(partial),))
             with closing(_connect_to_partial(partial)) as db:
+                db.execute("PRAGMA secure_delete = ON")
                 db.execute("BEGIN")
+                _drop_deleted_terms(db)
                 db.execute(f"DROP TABLE IF EXISTS {BACKUP_TABLE}")
                 pack(db, roots, left_out, progress)
                 db.execute("COMMIT")
@@ -44,6 +46,12 @@ def back_up(store: Path | None, roots: Roots, copy: Path, replace: bool, progres
         raise StoreError(f"Cannot write {copy}: {error.strerror}.") from None
     except sqlite3.Error as error:
         raise StoreError(f"Cannot copy {store or 'the files'} to {copy}: {error}.") from None
+
+
+def _drop_deleted_terms(db: sqlite3.Connection) -> None:
+    """A full-text index keeps the words of deleted messages until it is merged."""
+    for (name,) in db.execute("SELECT name FROM sqlite_master WHERE sql LIKE '% USING fts5(%'").fetchall():
+        db.execute(f"INSERT INTO {name} ({name}) VALUES ('optimize')")
 
 
 def restore(copy: Path, store: Path | None, roots: Roots, progress: Progress) -> bool:
