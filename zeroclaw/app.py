@@ -7,7 +7,7 @@ from zeroclaw_config.ids import BotId
 
 from .agent.agent import Agent
 from .chat.feature import Feature, RunningBot
-from .chat.turns.run import Services
+from .chat.services import Services
 from .core.redact import Redactor
 from .features.alerts.feature import AlertsFeature
 from .features.audit.feature import AuditFeature

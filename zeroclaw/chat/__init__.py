@@ -2,6 +2,6 @@
 
 A chat message passes `admission`. From there, any trigger's request goes the same way:
 
-    Bot ─▶ inbox ─▶ Dispatcher ─▶ TurnQueue ─▶ TurnRun ◀─▶ agent
-                                                  └─▶ Presenter ─▶ Delivery ─▶ Writer
+    Bot ─▶ Intake ─▶ Dispatcher ─▶ TurnQueue ─▶ TurnRun ◀─▶ agent
+                                                   └─▶ TurnScreen ─▶ Presenter ─▶ Delivery ─▶ Writer
 """

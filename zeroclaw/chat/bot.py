@@ -1,9 +1,8 @@
-"""One bot: it stores each request that it gets, and has it answered."""
+"""One bot: its life, and its face to the features and to its channel."""
 
 import asyncio
 import logging
 from collections.abc import Callable, Collection, Coroutine, Mapping, Sequence
-from dataclasses import replace
 from typing import Any, TypeVar
 
 from sqlalchemy import Connection
@@ -19,37 +18,31 @@ from ..agent.agent import Agent
 from ..core.caller import Caller
 from ..core.ids import PersonId
 from ..core.request import TurnRequest
-from ..core.retraction import Retraction, Wording
-from ..store.inbox import InboxMessage
 from ..store.scopes import move_group
 from .admission.access import AccessList
 from .admission.admission import Admission
 from .admission.former_private import readdressed
 from .admission.groups import GroupMembers
 from .admission.overheard import Overheard
-from .admission.strangers import ADMIT_PREFIX
-from .commands import buttons
 from .commands.bans import Bans
 from .commands.runner import CommandRunner
 from .commands.table import Commands
+from .gestures import Gestures
+from .intake import Intake
 from .other_chats import OtherChats
 from .replies.delivery import Outbox
 from .replies.marks import Marks
+from .services import Services
 from .trace import LiveTurn
 from .turns.approvals import Approvals
 from .turns.dispatcher import Dispatcher
-from .turns.edits import accept_edit, is_late_edit
 from .turns.questions import Questions
-from .turns.retractions import apply_retraction
-from .turns.run import Chat, Services
+from .turns.screen import Chat
 
 log = logging.getLogger(__name__)
 
 LAST_WRITE_SECS = 2
 """How long a bot that is stopping waits for the database."""
-
-STOP_PATIENCE_SECS = 0.3
-"""How long a /stop waits for the store to say whether it is a repeat."""
 
 T = TypeVar("T")
 
@@ -79,7 +72,7 @@ class Bot(Listener):
         ]
         table = Commands(more, [feature.refuse_model for feature in features])
         self._commands = CommandRunner(table, store, access, outbox)
-        self._questions = questions = Questions(outbox, access)
+        questions = Questions(outbox, access)
         self._groups = GroupMembers(access, store.admissions, outbox, self._busy_people, self._stop_turns_of)
         self._overheard = Overheard()
         self._admission = Admission(access, store, outbox, self._overheard, self._groups)
@@ -88,6 +81,8 @@ class Bot(Listener):
             outbox, questions, approvals, self._commands, Marks(outbox, tasks), self._overheard, tasks
         )
         self._dispatcher = Dispatcher(services, access, chat, agents)
+        self._intake = Intake(services, access, chat, self._admission, self._dispatcher)
+        self._gestures = Gestures(features, access, chat, self._admission, self._dispatcher, self._intake)
         self._first_started: float | None = None
         self._bots = services.bots
         self.account = ""
@@ -114,7 +109,7 @@ class Bot(Listener):
         self._dispatcher.resume(waiting, replies)
         for message in waiting:
             if not message.turn:
-                self._route(message)
+                self._intake.route(message)
         if waiting or replies.finished:
             log.info(
                 "%s: resuming %d messages and %d replies", self.name, len(waiting), len(replies.finished)
@@ -251,8 +246,7 @@ class Bot(Listener):
         """Stores the requests, which are then answered even across a crash. Returns how many were new."""
         await self._look_up_principals(requests)
         requests = [await readdressed(self._outbox.channel, request) for request in requests]
-        # Shielded, because a request that was stored but not routed would look like a repeat for ever.
-        return await asyncio.shield(self.spawn(self._store_and_route(requests)))
+        return await self._shielded(self._intake.take_requests(requests))
 
     async def run_without_chat(self, request: TurnRequest, stored_as: BotId) -> bool:
         """Returns whether its turn has ended. If not, or after a crash, call it again at the next start."""
@@ -283,18 +277,18 @@ class Bot(Listener):
     def wants_forwards(self) -> bool:
         return True
 
-    async def deleted(self, deletion: Deletion) -> None:
-        self._overheard.drop(deletion.chat, deletion.message_ids)
-        await asyncio.shield(
-            self.spawn(self._retract(Retraction(deletion.chat, frozenset(deletion.message_ids))))
-        )
-
     async def receive(self, messages: Sequence[Inbound]) -> None:
         """Calls overlap only for different chats: an adapter delivers each chat's messages in turn."""
-        await asyncio.shield(self.spawn(self._admit(messages)))
+        await self._shielded(self._intake.take_messages(self, messages))
+
+    async def deleted(self, deletion: Deletion) -> None:
+        await self._shielded(self._intake.take_deletion(deletion))
 
     async def rated(self, rating: Rating) -> None:
-        await asyncio.shield(self.spawn(self._rate(rating)))
+        await self._shielded(self._gestures.rate(rating))
+
+    def press(self, press: Press) -> str | None:
+        return self._gestures.press(press)
 
     def listens_to(self, sender: Sender) -> bool:
         """While the bot admits nobody, anybody may need a chat in which to send /bind."""
@@ -302,25 +296,6 @@ class Bot(Listener):
 
     def groups_changed(self, user_id: str) -> None:
         self._groups.changed(user_id)
-
-    def press(self, press: Press) -> str | None:
-        if self._groups.is_settled(press.sender):
-            return self._press(press)
-        self.spawn(self._look_up_and_press(press))
-        return None
-
-    async def _look_up_and_press(self, press: Press) -> None:
-        await self._groups.look_up(press.sender, press.groups)
-        self._press(press)
-
-    def _press(self, press: Press) -> str | None:
-        if press.value.startswith(buttons.COMMAND_PREFIX):
-            return self._press_command(press)
-        if press.value.startswith(buttons.STOP_PREFIX):
-            return self._press_stop(press)
-        if press.value.startswith(ADMIT_PREFIX):
-            return self._admission.strangers.press(press)
-        return self._questions.press(press)
 
     def stop(self, stop: Stop) -> None:
         if self._access.admits(stop.sender):
@@ -353,138 +328,11 @@ class Bot(Listener):
                 new_chat,
             )
 
-    # Routing
+    # Helpers
 
-    def _press_stop(self, press: Press) -> str | None:
-        turn_id = press.value.removeprefix(buttons.STOP_PREFIX)
-        if all(turn.id != turn_id for turn in self._dispatcher.turns):
-            return "This reply is finished."
-        if self._access.admits(press.sender) and self._dispatcher.obey_stop_button(turn_id, press.sender):
-            return None
-        return "Only the asker, or a user who is admitted by name, can stop this."
-
-    def _press_command(self, press: Press) -> str | None:
-        if not self._access.admits(press.sender):
-            return "Only users who are admitted can use this."
-        request = self._commands.buttons.request_for(press)
-        if request is None:
-            return "This button has expired. Send the command again."
-        self.spawn(self._store_and_route([request]))
-        return None
-
-    async def _admit(self, messages: Sequence[Inbound]) -> None:
-        await self._admission.record_owner(self.agent().settings)
-        await self._overhear(messages)
-        requests: list[TurnRequest] = []
-        too_old: list[TurnRequest] = []
-        for message in map(self._in_lane, messages):
-            if message.edited and not message.too_old:
-                await self._store_and_route(requests)  # which may hold its original
-                requests = []
-                await self._admit_edit(message)
-            elif request := await self._request_for(message):
-                (too_old if message.too_old else requests).append(request)
-        await self._admission.decline_too_old(too_old)
-        await self._store_and_route(requests)
-
-    async def _rate(self, rating: Rating) -> None:
-        """Somebody who is no longer admitted can still take a thumb back."""
-        if not rating.is_withdrawn:
-            await self._groups.look_up(rating.sender)
-            if not self._access.admits(rating.sender):
-                return
-        live_turn = self._turn_writing(rating.chat, rating.message_id)
-        for feature in self._features:
-            await feature.rated(self.name, rating, live_turn)
-
-    def _turn_writing(self, chat: str, message_id: str) -> str | None:
-        live = [turn.delivery for turn in self._dispatcher.turns if turn.delivery]
-        for delivery in (*live, *self._outbox.redeliveries):
-            if delivery.ledger.place.chat == chat and message_id in delivery.message_ids:
-                return delivery.ledger.id
-        return None
-
-    async def _overhear(self, messages: Sequence[Inbound]) -> None:
-        in_groups = [
-            message
-            for message in messages
-            if message.place.group
-            and self._access.chat(message.place, message.parent_chat).enabled
-            and not self._access.is_ignored(message.sender)
-        ]
-        for feature in self._features if in_groups else ():
-            await feature.overhear(self, in_groups)
-
-    def _in_lane(self, message: Inbound) -> Inbound:
-        place = message.place
-        if place.group and self._access.chat(place, message.parent_chat).conversation == "per_person":
-            return replace(message, place=replace(place, lane=message.sender.id))
-        return message
-
-    async def _admit_edit(self, edit: Inbound) -> None:
-        """Whether or not it gets an answer, its old wording goes."""
-        self._overheard.reword(edit)
-        request = await self._request_for(edit)
-        needing_turns = []
-        if request and request.command is None:
-            needing_turns = await accept_edit(self._store, self.name, request, self._dispatcher.queue_at)
-        chat = (edit.opens_thread and edit.parent_chat) or edit.place.chat
-        command = self._commands.table.parse(edit.text)
-        wording = Wording(self._access.person(edit.sender), command.argument if command else edit.text)
-        await self._retract(Retraction(chat, frozenset([edit.id]), wording))
-        for stored in needing_turns:
-            self._route(stored)
-
-    async def _retract(self, retraction: Retraction) -> None:
-        self._dispatcher.retract(retraction)
-        changed = await apply_retraction(self._store, self._features, self.name, retraction)
-        self._dispatcher.note_changed(changed, retraction)
-
-    async def _request_for(self, message: Inbound) -> TurnRequest | None:
-        """None if the message is not for this bot."""
-        if is_late_edit(message):
-            return None
-        if not message.edited:
-            self._questions.note_speaker(message.place, message.sender)
-        request = TurnRequest.from_chat(message, self._commands.table.parse(message.text))
-        is_busy = self.is_busy_in(message.place)
-        is_awaited = self._questions.is_answered_by(request)
-        if not await self._admission.accepts(message, request.command, is_busy, is_awaited):
-            return None
-        if request.command or is_awaited or message.too_old:
-            return request
-        placed = await self._outbox.channel.open_thread(message)
-        return request if placed is message else TurnRequest.from_chat(self._in_lane(placed))
-
-    async def _store_and_route(self, requests: Sequence[TurnRequest]) -> int:
-        """Returns how many were new."""
-        if len(requests) == 1 and _is_stop(requests[0]):
-            await self._store_stop(requests[0])
-            return 1
-        accepted = await self._store.inbox.accept(self.name, requests) if requests else []
-        for message in accepted:
-            self._route(message)
-        return len(accepted)
-
-    async def _store_stop(self, request: TurnRequest) -> None:
-        """If the store is locked, a /stop acts at once, and is stored when it can be."""
-        storing = self.spawn(self._store.inbox.accept(self.name, [request]))
-        await asyncio.wait([storing], timeout=STOP_PATIENCE_SECS)
-        if not storing.done() and self._dispatcher.obey_stop_command(request):
-            await self._store.inbox.discard(await storing)
-            return
-        for message in await storing:
-            self._route(message)
-
-    def _route(self, message: InboxMessage) -> None:
-        request = message.request
-        # These two pass every limit and queue.
-        if (_is_stop(request) and self._dispatcher.obey_stop_command(request)) or self._questions.take_answer(
-            request
-        ):
-            self.spawn(self._store.inbox.discard([message]))
-        elif not request.is_interactive or self._admission.enforce_rate_limit(message):
-            self._dispatcher.add(message)
+    async def _shielded(self, work: Coroutine[Any, Any, T]) -> T:
+        """It outlasts its caller: a request that was stored but not routed would look like a repeat."""
+        return await asyncio.shield(self.spawn(work))
 
     async def _look_up_principals(self, requests: Sequence[TurnRequest]) -> None:
         """A request may be older than what is known of its principal's groups."""
@@ -507,7 +355,3 @@ class Bot(Listener):
                 feature.record_answer(db, self.name, ledger)
 
         await self._store.database.run(record)
-
-
-def _is_stop(request: TurnRequest) -> bool:
-    return request.command is not None and request.command.name == "stop"

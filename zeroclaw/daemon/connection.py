@@ -16,7 +16,7 @@ from zeroclaw_config.plan import BotPlan
 from ..agent.agent import Agent
 from ..chat.bot import Bot
 from ..chat.feature import BotStatus
-from ..chat.turns.run import Services
+from ..chat.services import Services
 
 log = logging.getLogger(__name__)
 

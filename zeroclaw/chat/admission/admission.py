@@ -40,7 +40,7 @@ class Admission:
         self, access: AccessList, store: Store, outbox: Outbox, overheard: Overheard, groups: GroupMembers
     ) -> None:
         self._tasks = outbox.tasks
-        self._groups = groups
+        self.groups = groups
         self._private = PrivateChats(access, store, outbox)
         self._access = access
         self._store = store
@@ -108,7 +108,7 @@ class Admission:
             async with self.binding:
                 await self._bind(TurnRequest.from_chat(message, command), command.argument)
             return False
-        await self._groups.look_up(message.sender, message.groups)
+        await self.groups.look_up(message.sender, message.groups)
         if not self._access.admits(message.sender):
             self._log_refusal(message)
             self.strangers.note(message, time.monotonic())

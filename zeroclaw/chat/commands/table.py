@@ -55,6 +55,13 @@ class Commands:
                 return Command(name, found[0])
         return None
 
+    def words_of(self, text: str) -> str:
+        """What a model may be shown of a message."""
+        if self.pasted_in(text):
+            return ""
+        command = self.parse(text)
+        return command.argument if command else text
+
     def spec_of(self, request: TurnRequest) -> CommandSpec | None:
         return self._specs[request.command.name] if request.command else None
 

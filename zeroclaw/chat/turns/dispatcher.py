@@ -21,10 +21,12 @@ from ...store.inbox import InboxMessage
 from ...store.replies import PendingReplies
 from ..admission.access import AccessList
 from ..commands.spec import CommandHandler
+from ..services import Services
 from ..trace import TurnTrace
 from .limits import Claimant, HeldSlots, Slots
 from .queue import TurnQueue
-from .run import Chat, Services, TurnRun
+from .run import TurnRun
+from .screen import Chat
 from .turn import MAX_ATTEMPTS, Turn, TurnState
 
 log = logging.getLogger(__name__)

@@ -1,20 +1,16 @@
 """One turn, from its slot to its reply on screen. One that is resumed after a crash takes the same path."""
 
-import asyncio
 import logging
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from sqlalchemy import Connection
 
-from zeroclaw_channels import ChannelError, Reply, Sender
-from zeroclaw_channels.channel import NO_LONGER_PRIVATE
-from zeroclaw_channels.errors import RateLimited, Unavailable
-from zeroclaw_channels.helpers import Tasks, shorten
-from zeroclaw_config.ids import BotId
+from zeroclaw_channels import Sender
+from zeroclaw_channels.helpers import shorten
 from zeroclaw_providers import Message, MessageStream
 
 from ...agent.agent import Agent
@@ -32,12 +28,10 @@ from ...core import logs, metrics
 from ...core.caller import Caller, Role
 from ...core.conversation import Snapshot
 from ...core.ids import PersonId
-from ...core.parts import UserInput
-from ...core.redact import Redactor, without_echoes
+from ...core.redact import without_echoes
 from ...core.request import TurnRequest
 from ...core.text import printable
 from ...core.zones import agent_zone
-from ...store import Store
 from ...store.citations import Citation
 from ...store.conversations import latest_texts
 from ...store.inbox import InboxMessage
@@ -46,24 +40,14 @@ from ...store.turns import Opening
 from ...tools.contract import ToolError
 from ...tools.toolbox import CheckedCall
 from ..admission.access import AccessList
-from ..admission.former_private import is_exposed
-from ..admission.overheard import Overheard
-from ..commands.buttons import stop_button
-from ..commands.runner import CommandRunner
-from ..feature import Feature, RunningBot
-from ..other_chats import OtherChats
-from ..replies.delivery import OUTAGE_PAUSE_SECS, Delivery, Outbox, notice_reply
-from ..replies.marks import Marks
-from ..replies.presenter import Presenter, chose_silence
-from ..replies.task_status import TaskStatus
+from ..replies.presenter import chose_silence
+from ..services import Services
 from ..trace import TurnTrace
-from .approvals import Approvals
 from .attachments.files import AttachmentReader
-from .choices import choice_question, chosen
-from .limits import Limits
-from .questions import Questions, Undeliverable
+from .choices import chosen
 from .reader import RequestReader, posted_text, trigger_text
 from .retractions import DELETED, apply_retraction
+from .screen import Chat, TurnScreen
 from .turn import MAX_ATTEMPTS, Turn, TurnState
 from .whereabouts import whereabouts
 
@@ -72,34 +56,8 @@ log = logging.getLogger(__name__)
 MAX_REASON_CHARS = 1000
 CRASHED = "⚠️ Something went wrong in the bot. Its log has the details."
 CHOICE_GONE = "⚠️ The chosen model can no longer be used. Send /model reset for the bot's own, and ask again."
-MAY_NOT_POST = "Whoever asked for this may no longer post in that chat."
 UNATTENDED = "Not run: it needs an approval, which a request from a program cannot give. Tell the user so."
 SET_ASIDE = "⚠️ The bot crashed each time it worked on this message, so it has set it aside."
-
-
-@dataclass(frozen=True)
-class Services:
-    """What the bots of one process share."""
-
-    store: Store
-    redact: Redactor
-    features: Sequence[Feature]
-    bots: dict[BotId, RunningBot] = field(default_factory=dict)
-    """Those that run in it. Each enters itself."""
-    limits: Limits = field(default_factory=Limits)
-
-
-@dataclass(frozen=True)
-class Chat:
-    """The parts of a bot through which a turn deals with people."""
-
-    outbox: Outbox
-    questions: Questions
-    approvals: Approvals
-    commands: CommandRunner
-    marks: Marks
-    overheard: Overheard
-    tasks: Tasks
 
 
 class TurnRun:
@@ -130,12 +88,9 @@ class TurnRun:
         self._access = access
         self._chat = chat
         self._watchers = [found for feature in services.features if (found := feature.watch_turn(trace))]
-        self._presenter = self._make_presenter(chat) if chat else None
+        self._screen = TurnScreen(turn, trace, services, access, chat) if chat else None
         self._follow_ups: list[InboxMessage] = []
-        self._stands_aside = False  # a call of this round waits for another turn, which needs the slots
-        self._is_mute = False  # it failed in a way that the chat is not to be told of
         self._reader: RequestReader | None = None
-        self._stream: MessageStream | None = None
         self._history: History | None = None
 
     @property
@@ -147,7 +102,7 @@ class TurnRun:
         """Put the question into the history, and have the agent answer it."""
         self._turn.advance(TurnState.WORKING)
         try:
-            refusal = await self._refusal()
+            refusal = await self._screen.refusal() if self._screen else None
             self._trace.ending = Ending("failed", (refusal,)) if refusal else await self._answer()
         except Exception:
             log.exception("The turn failed unexpectedly")
@@ -165,54 +120,23 @@ class TurnRun:
         trace = self._trace
         turn.advance(TurnState.DELIVERING)
         trace.secs = trace.elapsed()
-        final = self._final_reply()
-        if final and turn.delivery:
-            turn.delivery.show(final)
+        final = self._screen.show_final() if self._screen else None
         await self._store.turns.finish(trace.bot, turn.messages, turn.ledger, final, self._record_end)
         self._report_end()
         for message in () if turn.is_retracted else self._follow_ups:
             queue(message)
-        if self._chat:
-            self._chat.questions.withdraw_restored(turn.id)
-        delivery = turn.delivery or self._open_delivery()
-        trace.delivered = await delivery.deliver(final) if delivery and final else True
-        if delivery and not trace.delivered:
-            trace.delivery_failure = self._for_record(delivery.failure)
+        failure = await self._screen.deliver(final) if self._screen and final else None
+        trace.delivered = failure is None
+        trace.delivery_failure = self._for_record(failure or "")
         for watcher in self._watchers:
             watcher.done()
-        if self._chat:
-            for message in turn.messages:
-                self._chat.marks.finish(message.request, "failed" if trace.has_failed else "done")
-        ledger = delivery.ledger if delivery else turn.ledger
-        is_settled = delivery is not None and delivery.is_settled
+        if self._screen:
+            self._screen.mark_end()
+        ledger = turn.delivery.ledger if turn.delivery else turn.ledger
+        is_settled = turn.delivery is not None and turn.delivery.is_settled
         await self._store.turns.close(trace.bot, turn.messages, ledger, is_settled, self._record_delivery)
 
     # Working
-
-    async def _refusal(self) -> str | None:
-        if self._chat is None:
-            return None
-        if refusal := await self._chat.commands.refusal(self._request):
-            return refusal
-        if self._request.options.is_posted_elsewhere and not await self._may_still_post(self._chat):
-            self._is_mute = True
-            return MAY_NOT_POST
-        return NO_LONGER_PRIVATE if await is_exposed(self._chat.outbox.channel, self._request) else None
-
-    async def _may_still_post(self, chat: Chat) -> bool:
-        """An outage is waited out, as the post itself would have to."""
-        place = self._request.place
-        others = OtherChats(
-            chat.outbox.channel, self._access, self._store.inbox, self._access.caller(self._request)
-        )
-        while place.group and not self.stop_signal.aborted:
-            try:
-                return await others.may_post_in(place.chat)
-            except (RateLimited, Unavailable):
-                await asyncio.sleep(OUTAGE_PAUSE_SECS)
-            except ChannelError:
-                return False
-        return not place.group
 
     async def _answer(self) -> Ending:
         turn = self._turn
@@ -227,15 +151,25 @@ class TurnRun:
         if turn.is_retracted:
             return Ending("stopped", (DELETED,))
         if options.verbatim:  # it runs nothing that could have caused a crash
-            if turn.note_later:
-                turn.note_later(partial(self._note_posted, caller.id))
-            elif not history.turn:
-                await history.add(posted_text(self._request, caller.id))
-            return Ending("failed", (options.failure,)) if options.failure else Ending("answered")
+            return await self._post(history, caller.id)
         if turn.attempt > MAX_ATTEMPTS:
             log.error("%s: set aside a message after %d attempts that never ended", caller.bot, MAX_ATTEMPTS)
             await history.withdraw_turn()
             return Ending("failed", (SET_ASIDE,))
+        return await self._run_agent(history, opening)
+
+    async def _post(self, history: History, asker: PersonId) -> Ending:
+        """A text that is posted as it is. The history only notes it."""
+        if self._turn.note_later:
+            self._turn.note_later(partial(self._note_posted, asker))
+        elif not history.turn:
+            await history.add(posted_text(self._request, asker))
+        failure = self._request.options.failure
+        return Ending("failed", (failure,)) if failure else Ending("answered")
+
+    async def _run_agent(self, history: History, opening: Opening) -> Ending:
+        turn = self._turn
+        options = self._request.options
         caller = self._with_folder(opening)
         try:
             settings = await self._settings(opening.conversation, caller)
@@ -257,9 +191,9 @@ class TurnRun:
         is_silent = options.may_be_silent and chose_silence(history.turn)
         if options.isolated and ending.outcome == "answered" and is_silent:
             await history.withdraw_turn()  # a frequent job would fill the conversation with nothing
-        if self._presenter:
-            self._presenter.catch_up(history.turn)
-        self._is_mute = await self._has_been_told(ending.refusal, history)
+        if self._screen:
+            self._screen.catch_up(history.turn)
+            self._screen.is_mute = await self._has_been_told(ending.refusal, history)
         warnings = [f"⚠️ {note}" for note in self._reader.files.notes] if self._reader else []
         return replace(ending, notices=(*warnings, *ending.notices))
 
@@ -284,9 +218,8 @@ class TurnRun:
             starts_over=starts_over,
         )
         turn.ledger = opening.ledger
-        self._open_delivery()
-        if self._chat:
-            self._chat.marks.show(self._request, "seen")
+        if self._screen:
+            self._screen.open()
         return opening
 
     async def _settings(self, conversation: Snapshot, caller: Caller) -> TurnSettings:
@@ -370,7 +303,8 @@ class TurnRun:
         for feature in self._services.features:
             if parts := await feature.question_parts(opening.conversation, opening.caller, question):
                 question = replace(question, parts=(*parts, *question.parts))
-        self._show_transcripts(question)
+        if self._screen:
+            self._screen.show_transcripts(question)
         await (replace_question(history, question, replaced.end) if replaced else history.add(question))
         logs.transcript.info("%s wrote: %s", first.principal.id, first.content.text)
 
@@ -378,17 +312,16 @@ class TurnRun:
 
     async def next_steering(self) -> Steering | None:
         turn = self._turn
-        self._stands_aside = False
-        await turn.slots.take()
+        await turn.take_slots()
         await self._apply_retractions()
-        while self._reader and turn.steering:
+        while self._screen and self._reader and turn.steering:
             # It leaves the list only once it is read, so that a stop meanwhile gives it a turn of its own.
             first = turn.steering[0]
             message = await self._reader.read([first.request])
             if turn.steering[:1] == [first]:  # it was neither edited nor deleted meanwhile
                 turn.join_next()
                 if message:
-                    self._show_transcripts(message)
+                    self._screen.show_transcripts(message)
                     return Steering(message, first.id)
             await self._apply_retractions()
         turn.all_joined()
@@ -396,12 +329,14 @@ class TurnRun:
 
     def model_asked(self, model: Model, stream: MessageStream) -> None:
         self._trace.asked = model
-        self._stream = stream
         self._turn.waiting_for = "the model"
+        if self._screen:
+            self._screen.stream = stream
 
     def emit(self, event: AgentEvent) -> None:
-        if self._presenter and self._turn.delivery and not self._turn.is_retracted:
-            self._turn.delivery.show(self._presenter.apply(event, self._messages))
+        messages = self._messages
+        if self._screen:
+            self._screen.show_event(event, messages)
         if isinstance(event, ToolStart):
             self._turn.waiting_for = f"the tool {event.call.name}"
         elif isinstance(event, Retry):
@@ -414,36 +349,23 @@ class TurnRun:
             logs.transcript.info("The model wrote: %s", event.message.text)
             self._trace.note_message(event.message)
         for watcher in self._watchers:
-            watcher.see(event, self._messages)
+            watcher.see(event, messages)
 
     async def approve(self, checked: CheckedCall) -> Decision:
-        if not (self._chat and self._presenter):
+        if self._screen is None:
             return Decision("silence")
         if self._request.options.is_unattended:
             raise ToolError(UNATTENDED)
         for watcher in self._watchers:
             watcher.see_approval(checked.tool.name)
-        owners_only = self._agent.plan.risk.approvers == "owners"
-        self._turn.waiting_for = f"an approval of {checked.tool.name}"
-        await self._turn.slots.give_up()  # if this is cut short, the next step takes them again
-        decision = await self._chat.approvals.ask(self._request, checked, owners_only)
-        await self._take_slots_again()
-        self._presenter.continue_below()
-        return decision
+        async with self._turn.paused(f"an approval of {checked.tool.name}"):
+            return await self._screen.approve(checked)
 
     async def ask(self, tool: str, key: str, question: str, choices: Sequence[str]) -> str:
-        if not (self._chat and self._presenter and self._history) or self._request.options.is_unattended:
+        if not (self._screen and self._history) or self._request.options.is_unattended:
             raise ToolError("Nobody is there to ask.")
-        redact = self._services.redact
-        shown = choice_question(self._request, redact(question), [redact(choice) for choice in choices])
-        self._turn.waiting_for = "an answer to a question"
-        await self._turn.slots.give_up()
-        try:
-            answer = await self._chat.questions.ask(shown, self._turn.id, f"{key} {question} {choices}")
-        except Undeliverable:
-            raise ToolError("The question could not be shown in the chat.") from None
-        await self._take_slots_again()
-        self._presenter.continue_below()
+        async with self._turn.paused("an answer to a question"):
+            answer = await self._screen.ask(key, question, choices)
         if answer is None:
             raise ToolError("The user did not answer in time. End your turn, and say what you need to know.")
         if message := answer.message:
@@ -452,101 +374,20 @@ class TurnRun:
         return chosen(answer, choices)
 
     async def stand_aside(self) -> None:
-        self._stands_aside = True
-        await self._turn.slots.give_up()
-
-    async def _take_slots_again(self) -> None:
-        await self._turn.slots.take()
-        if self._stands_aside:
-            await self._turn.slots.give_up()
+        await self._turn.stand_aside()
 
     async def send_file(self, path: Path) -> None:
-        if not (self._chat and self._turn.delivery):
+        if self._screen is None:
             raise ToolError("The file was not sent: this job has no chat.")
-        place = self._turn.delivery.ledger.place
-        await self._chat.outbox.send_file(place, path, asked_in=place)
-
-    # Showing the reply
-
-    def _make_presenter(self, chat: Chat) -> Presenter:
-        request = self._request
-        channel = chat.outbox.channel
-        redact = self._services.redact
-        if request.parent:
-            return TaskStatus(channel, redact, request)
-        is_guests = self._access.role_for(request) < Role.MEMBER
-        return Presenter(channel, redact, request.options.may_be_silent, request.options.notify, is_guests)
-
-    def _open_delivery(self) -> Delivery | None:
-        """The turn's ledger must be in the store."""
-        turn = self._turn
-        is_task = self._request.parent is not None
-        if chat := self._chat:
-            has_button = (
-                not self._request.holds_up_parent if is_task else chat.outbox.channel.settings.stop_button
-            )
-            turn.delivery = Delivery(
-                chat.outbox,
-                turn.ledger,
-                resumed=turn.is_resumed,
-                asker=self._request.principal.id,
-                observe=self._trace.note_write,
-                stop_button=stop_button(turn.id) if has_button else None,
-                release_text=lambda: self._stream is not None and self._stream.flush(),
-                on_refused=lambda: chat.tasks.spawn(self._stop_if_exposed(chat)),
-                in_background=is_task,
-            )
-            if is_task and self._presenter:
-                turn.delivery.show(self._presenter.draft)
-        return turn.delivery
-
-    async def _stop_if_exposed(self, chat: Chat) -> None:
-        """A turn whose chat is no longer private shows nothing, and its tools must not run on unseen."""
-        if await is_exposed(chat.outbox.channel, self._request) and not self._turn.is_over:
-            self._turn.stop()
-
-    def _show_transcripts(self, question: UserInput) -> None:
-        for part in question.parts:
-            if part.kind == "voice" and self._presenter and self._turn.delivery:
-                self._turn.delivery.show(self._presenter.lead_with(f"🎤 {part.text}"))
-
-    def _final_reply(self) -> Reply | None:
-        if not (self._chat and self._presenter):
-            return None
-        options = self._request.options
-        outcome = self._trace.ending.outcome
-        if self._request.holds_up_parent:  # whose reply says how it went
-            return Reply(finished=True)
-        if self._turn.is_retracted:  # the draft may repeat what was deleted
-            return notice_reply(DELETED)
-        if self._trace.will_be_retried or self._is_mute:
-            return Reply(finished=True)
-        if outcome == "answered" and self._presenter.is_silent:
-            return self._presenter.final([])
-        table = self._chat.commands.table
-        notices = [table.with_prefix(notice, self._trace.bot) for notice in self._trace.notices]
-        if outcome == "answered" and options.verbatim:
-            notices = [self._request.content.text]
-        if outcome == "failed" and options.failure_notice:
-            notices.insert(0, options.failure_notice)
-        if outcome != "answered" and options.fallback and self._access.admits(self._request.principal):
-            notices.insert(0, options.fallback)
-        if options.notice:
-            notices.append(options.notice)
-        return self._presenter.final(notices)
+        await self._screen.send_file(path)
 
     # Keeping the record
 
     def _record_end(self, db: Connection) -> None:
         trace = self._trace
         if trace.ending.outcome != "answered":
-            said = (
-                " ".join([*trace.ending.notices, trace.ending.vendor_text])
-                .strip()
-                .replace("⚠️", "")
-                .replace("⏹", "")
-            )
-            trace.reason = self._for_record(said)
+            said = " ".join([*trace.ending.notices, trace.ending.vendor_text])
+            trace.reason = self._for_record(said.replace("⚠️", "").replace("⏹", ""))
             if trace.asked and trace.conversation is not None:
                 trace.reason = without_echoes(trace.reason, latest_texts(db, trace.conversation))
         for watcher in self._watchers:

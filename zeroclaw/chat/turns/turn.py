@@ -14,7 +14,8 @@ question is stored and its reply says that it was stopped.
 """
 
 import asyncio
-from collections.abc import Callable, Coroutine, Sequence
+import contextlib
+from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
 from dataclasses import replace
 from enum import IntEnum, auto
 from typing import Any
@@ -72,6 +73,7 @@ class Turn:
         self.waiting_for = ""
         """In words, for the operator."""
         self.slots = HeldSlots()
+        self._stands_aside = False
         self.retractions: list[Retraction] = []
         """Those that came while it ran. It may have stored a copy since, so its run applies them again."""
         self.is_retracted = False
@@ -109,6 +111,28 @@ class Turn:
         assert state == self.state + 1 or skips_gathering, f"from {self.state.name} to {state.name}"
         self.state = state
         self.waiting_for = _WAITS_FOR.get(state, "")
+
+    # Making room for other turns
+
+    @contextlib.asynccontextmanager
+    async def paused(self, waiting_for: str) -> AsyncIterator[None]:
+        """It holds no slot while it waits for a person. If that is cut short, the next step takes them."""
+        self.waiting_for = waiting_for
+        await self.slots.give_up()
+        yield
+        await self.slots.take()
+        if self._stands_aside:
+            await self.slots.give_up()
+
+    async def stand_aside(self) -> None:
+        """One of its calls waits for another turn, which needs the slots."""
+        self._stands_aside = True
+        await self.slots.give_up()
+
+    async def take_slots(self) -> None:
+        """Before each of the agent's steps."""
+        self._stands_aside = False
+        await self.slots.take()
 
     # What people can do to it
 
