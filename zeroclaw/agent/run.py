@@ -42,7 +42,7 @@ async def run_agent(settings: TurnSettings, history: History, io: TurnIO) -> End
         await session.run()
         return Ending("answered")
 
-    return await _until_stopped(answer, session, settings, io)
+    return await _until_stopped(answer, session, settings, history, io)
 
 
 async def retry_last_turn(settings: TurnSettings, history: History, io: TurnIO) -> Ending:
@@ -67,15 +67,19 @@ async def compact_history(settings: TurnSettings, history: History, io: TurnIO) 
         notice = f"Summarised the conversation: about {before:,} tokens are now {after:,}."
         return Ending("answered", (notice,))
 
-    return await _until_stopped(compact, session, settings, io)
+    return await _until_stopped(compact, session, settings, history, io)
 
 
 async def _until_stopped(
-    work: Callable[[], Awaitable[Ending]], session: Session, settings: TurnSettings, io: TurnIO
+    work: Callable[[], Awaitable[Ending]],
+    session: Session,
+    settings: TurnSettings,
+    history: History,
+    io: TurnIO,
 ) -> Ending:
     seconds = settings.limits.timeout_secs
     try:
-        async with io.stop_signal.scope(seconds):
+        async with io.stop_signal.scope(_secs_left(settings, history)):
             ending = await work()
     except TurnEnded as why:
         ending = Ending("failed", (f"⚠️ {why}",))
@@ -86,3 +90,10 @@ async def _until_stopped(
     await session.save_usage()
     warnings = (f"⚠️ {note}" for note in session.notes)
     return Ending(ending.outcome, (*warnings, *ending.notices), session.refusal, session.vendor_text)
+
+
+def _secs_left(settings: TurnSettings, history: History) -> float | None:
+    """A task that is resumed has used the time from its first stored message to its last."""
+    limit = settings.limits.timeout_secs
+    times = [entry.at for entry in history.turn_entries if entry.at]
+    return limit - (times[-1] - times[0]) if limit and times and settings.caller.is_task else limit

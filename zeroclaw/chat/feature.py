@@ -69,6 +69,9 @@ class Feature:
     def watch_turn(self, trace: TurnTrace) -> TurnWatcher | None:
         return None
 
+    def note_overflow(self, bot: BotId, request: TurnRequest) -> None:
+        """The request gets no turn, because too many wait. It must return at once."""
+
     def record_drop(self, db: Connection, request: TurnRequest, why: str) -> None:
         """A stored request gets no turn."""
 

@@ -10,6 +10,7 @@ MIN_SECRET_CHARS = 8  # a value such as "none" or "ollama" is a placeholder, and
 ECHO_CHARS = 20
 """So many in a row that a reason shares with a message are no coincidence."""
 ECHO_MASK = "[message text]"
+_ENCODINGS = ("utf-8", "cp1252", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")
 _SCHEME = re.compile(r"^(?:bearer|basic|token) +", re.IGNORECASE)
 
 
@@ -31,6 +32,13 @@ class Redactor:
         for secret in self._secrets:
             text = text.replace(secret, MASK)
         return text
+
+    def occurs_in(self, data: bytes) -> bool:
+        """Whether a file holds a secret, whatever else it holds."""
+        pairs = product(self._secrets, _ENCODINGS)
+        return any(
+            form in data for form in {secret.encode(encoding, "replace") for secret, encoding in pairs}
+        )
 
     def growing(self, text: str) -> str:
         """Mask text that is still being written, holding back an end that may become a secret."""

@@ -173,6 +173,8 @@ class Dispatcher:
 
     async def drop(self, message: InboxMessage, notice: str | None) -> None:
         """Give the request no turn, because too many wait."""
+        for feature in self._services.features:
+            feature.note_overflow(self._access.plan.name, message.request)
         await (self._chat.outbox.answer(message, notice) if notice else self._store.inbox.discard([message]))
 
     async def refuse(self, message: InboxMessage) -> None:

@@ -364,8 +364,12 @@ class TurnRun:
     async def ask(self, tool: str, key: str, question: str, choices: Sequence[str]) -> str:
         if not (self._screen and self._history) or self._request.options.is_unattended:
             raise ToolError("Nobody is there to ask.")
+        shown = self._services.redact(question)
+        labels = [self._services.redact(choice) for choice in choices]
+        for watcher in self._watchers:
+            watcher.see_question(shown, labels)
         async with self._turn.paused("an answer to a question"):
-            answer = await self._screen.ask(key, question, choices)
+            answer = await self._screen.ask(f"{key} {question} {choices}", shown, labels)
         if answer is None:
             raise ToolError("The user did not answer in time. End your turn, and say what you need to know.")
         if message := answer.message:
