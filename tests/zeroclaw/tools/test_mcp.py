@@ -65,7 +65,7 @@ async def serving(transport, port):
 
 def test_a_stdio_server_that_dies_in_a_call(make, tmp_path, monkeypatch, caplog):
     monkeypatch.setenv("WITHHELD", "x")
-    caplog.set_level(logging.INFO)
+    caplog.set_level(logging.INFO, "zeroclaw")
     server = {"command": sys.executable, "args": [mcp_server.__file__], "env": {"GIVEN": SECRET}}
     log = tmp_path / "calls"
 

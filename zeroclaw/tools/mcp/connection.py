@@ -3,8 +3,9 @@
 import asyncio
 import logging
 import os
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TextIO
@@ -13,7 +14,7 @@ import httpx2
 import mcp_types
 from mcp import Client, ClientSession, StdioServerParameters
 from mcp.client import MCPMessage, SendNext
-from mcp.client.oauth import AuthorizationRequiredError, Challenge
+from mcp.client.oauth import AuthorizationRequiredError, Challenge, UserAuth
 from mcp.client.sse import sse_client
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
@@ -34,6 +35,8 @@ CONNECT_TIMEOUT = 120.0
 """Generous, since `npx` and `uvx` download a server when it is first started."""
 MISSED_SCHEMA = "[The call ran. Its data does not have the form that the server promised.]"
 
+_is_probing: ContextVar[bool] = ContextVar("mcp_probe", default=False)
+
 
 @dataclass(frozen=True)
 class Connection:
@@ -41,28 +44,31 @@ class Connection:
 
     client: Client
     questions: Questions
+    auth: UserAuth | None
 
     async def is_alive(self) -> bool:
         """A server that died while idle is found out by a request that does no harm, and not by a call."""
+        token = _is_probing.set(True)
         try:
-            await (self.client.list_tools() if may_have_tools(self.client) else self.client.list_resources())
+            if may_have_tools(self.client):  # past the client, which would take the result for the list
+                await self.client.session.send_request(
+                    mcp_types.ListToolsRequest(), mcp_types.ListToolsResult
+                )
+            else:
+                await self.client.list_resources()
         except MCPError:
             return False
+        finally:
+            _is_probing.reset(token)
         return True
 
-    async def call(
-        self, name: str, arguments: Arguments, context: ToolContext, mask: Callable[[str], Awaitable[str]]
-    ) -> str:
-        """`mask` gets whatever the server shows the chat while the call runs."""
-
+    async def call(self, name: str, arguments: Arguments, context: ToolContext) -> str:
         async def report(progress: float, total: float | None, message: str | None) -> None:
             count = f"{progress:g} of {total:g}" if total else f"{progress:g}"
-            context.report_progress(await mask(message) if message else count)
+            mask = await token_mask(self.auth)
+            context.report_progress(mask(message or count))
 
-        async def ask(question: str, choices: Sequence[str]) -> str:
-            return await context.ask(await mask(question), [await mask(choice) for choice in choices])
-
-        with self.questions.during_call(replace(context, ask=ask)):
+        with self.questions.during_call(self._masking(context)):
             result = await self.client.call_tool(name, arguments, progress_callback=report)
         text = await result_text(result, context)
         if result.is_error:
@@ -85,14 +91,27 @@ class Connection:
         return "\n".join(lines) or "[It has no resources.]"
 
     async def read_resource(self, uri: str, context: ToolContext) -> str:
-        with self.questions.during_call(context):
+        with self.questions.during_call(self._masking(context)):
             result = await self.client.read_resource(uri)
         return await blocks_text(result.contents, context)
+
+    def _masking(self, context: ToolContext) -> ToolContext:
+        async def ask(question: str, choices: Sequence[str]) -> str:
+            mask = await token_mask(self.auth)
+            return await context.ask(mask(question), list(map(mask, choices)))
+
+        return replace(context, ask=ask)
+
+
+async def token_mask(auth: UserAuth | None) -> Redactor:
+    """A server may repeat the token that it was sent."""
+    tokens = await auth.get_tokens() if auth else None
+    return Redactor([tokens.access_token, tokens.refresh_token or ""] if tokens else ())
 
 
 @asynccontextmanager
 async def connect(
-    server: McpServer, redact: Redactor, auth: httpx2.Auth | None = None
+    server: McpServer, redact: Redactor, auth: UserAuth | None = None
 ) -> AsyncIterator[Connection]:
     """A request that the server refuses for its credentials raises `AuthorizationRequiredError`."""
     questions = Questions(server.name)
@@ -109,7 +128,7 @@ async def connect(
             ),
         ) as client,
     ):
-        yield Connection(client, questions)
+        yield Connection(client, questions, auth)
 
 
 def root_cause(error: BaseException) -> BaseException:
@@ -135,6 +154,8 @@ def refusal(challenge: Challenge | None) -> AuthorizationRequiredError:
 
 async def _mend(server: str, message: MCPMessage[ClientSession], send: SendNext) -> dict[str, Any]:
     result = await send(message)
+    if message.method == "tools/list" and _is_probing.get():  # reading 500 tools costs more than a call
+        return result | {"tools": []}
     if message.method == "tools/list":
         return mended_page(result, message.context.protocol_version or "", server)
     return mended_result(result) if message.method == "tools/call" else result

@@ -18,6 +18,7 @@ from ...core.ids import PersonId
 from ...core.redact import Redactor
 from ..contract import ToolError
 from .connection import CONNECT_TIMEOUT, Connection, connect, explain, not_connected, root_cause
+from .link import PROBE_INTERVAL
 from .listing import Listing, read_listing
 from .sign_ins import SignIn
 
@@ -40,26 +41,33 @@ class _Session:
         self.scope = anyio.CancelScope()
         self.opened: asyncio.Future[Connection | BaseException] = asyncio.Future()
         self.listing = Listing()
+        self.listed_at = -math.inf
         self.task = asyncio.create_task(self._hold(server, redact, sign_in), context=contextvars.Context())
 
     @property
     def is_over(self) -> bool:
         return self.task.done() or self.scope.cancel_called
 
-    async def list_again(self, connection: Connection) -> bool:
-        """Whether the server still knows this session."""
+    async def is_alive(self, connection: Connection) -> bool:
+        """Whether the server still knows this session. A listing that has grown old is read again."""
+        if anyio.current_time() < self.listed_at + PROBE_INTERVAL:
+            return await connection.is_alive()
         try:
-            self.listing = await read_listing(connection.client)
+            await self._list(connection)
         except MCPError:
             return False
         return True
+
+    async def _list(self, connection: Connection) -> None:
+        self.listing = await read_listing(connection.client)
+        self.listed_at = anyio.current_time()
 
     async def _hold(self, server: McpServer, redact: Redactor, sign_in: SignIn) -> None:
         end: BaseException = ConnectionError("it was closed")
         try:
             with self.scope, anyio.fail_after(CONNECT_TIMEOUT) as timeout:
                 async with connect(server, redact, sign_in.auth) as connection:
-                    self.listing = await read_listing(connection.client)
+                    await self._list(connection)
                     timeout.deadline = math.inf
                     self.opened.set_result(connection)
                     await anyio.sleep_forever()
@@ -106,9 +114,9 @@ class PersonalLink:
                     raise opened
                 if isinstance(opened, BaseException):
                     raise not_connected(self._pool.server, explain(opened))
-                if is_new or is_last_attempt or await session.list_again(opened):
+                if is_new or is_last_attempt or await session.is_alive(opened):
                     self.listing = session.listing
-                    self._list_again_at = anyio.current_time() + LISTING_SECS
+                    self._list_again_at = session.listed_at + LISTING_SECS
                     yield opened
                     return
                 session.scope.cancel()

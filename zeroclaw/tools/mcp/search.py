@@ -3,9 +3,10 @@
 import asyncio
 import math
 import re
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 
 from zeroclaw_channels.helpers import shorten
 
@@ -20,6 +21,8 @@ MAX_LINE_CHARS = 200
 MAX_INSTRUCTION_CHARS = 4000
 MAX_LISTED_CHARS = 3000
 """Of the names that are shown when nothing matches."""
+MAX_STEMMED = 4096
+"""Names and descriptions whose words are remembered."""
 NAME_WEIGHT = 3
 _SELECT = "select:"
 _CAMEL_HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
@@ -86,11 +89,9 @@ async def _search(offers: Sequence[Offer], arguments: Arguments, context: ToolCo
 def selected(tools: Sequence[GuardedTool], names: str) -> list[GuardedTool]:
     """A name may be written with its server's or without."""
     wanted = names.replace(",", " ").split()
-    return [
-        tool
-        for tool in tools
-        if any(tool.name in (valid_name(name), valid_name(f"{tool.server}__{name}")) for name in wanted)
-    ]
+    prefixes = {"", *(f"{tool.server}__" for tool in tools)}
+    spellings = {valid_name(prefix + name) for prefix in prefixes for name in wanted}
+    return [tool for tool in tools if tool.name in spellings]
 
 
 def ranked(tools: Sequence[GuardedTool], query: str) -> list[GuardedTool]:
@@ -98,7 +99,7 @@ def ranked(tools: Sequence[GuardedTool], query: str) -> list[GuardedTool]:
     names = [_stems(tool.name) for tool in tools]
     texts = [_stems(" ".join([tool.description, *tool.parameters["properties"]])) for tool in tools]
     scores = [0.0] * len(tools)
-    for stem in _stems(query):
+    for stem in _stems.__wrapped__(query):  # a person's words are not kept
         weights = [
             NAME_WEIGHT * (stem in name) + (stem in text) for name, text in zip(names, texts, strict=True)
         ]
@@ -108,6 +109,7 @@ def ranked(tools: Sequence[GuardedTool], query: str) -> list[GuardedTool]:
     return [tools[n] for n in order if scores[n]]
 
 
-def _stems(text: str) -> set[str]:
+@lru_cache(MAX_STEMMED)
+def _stems(text: str) -> frozenset[str]:
     words = _WORD.findall(_CAMEL_HUMP.sub(" ", text).casefold())
-    return {_ENDING.sub("", word) for word in words if word not in _FILLERS}
+    return frozenset(sys.intern(_ENDING.sub("", word)) for word in words if word not in _FILLERS)

@@ -19,7 +19,7 @@ from ...core.caller import Caller
 from ...core.ids import PersonId
 from ...core.redact import Redactor
 from ..contract import Arguments, GuardedTool, ToolContext, ToolError, schema, valid_name
-from .connection import Connection, refusal
+from .connection import Connection, refusal, token_mask
 from .link import START_WAIT, McpLink
 from .listing import Listing
 from .personal import MAX_PEOPLE, PersonalLink, PersonalLinks
@@ -93,16 +93,19 @@ class Server:
     async def use(self, context: ToolContext, work: Work) -> str:
         """Do `work` as the caller. If they must sign in first, they are asked to. Raises `ToolError`."""
         link = await self._personal_link(context.caller)
+        auth = link.sign_in.auth if link else None
         try:
             text = await self._send(link or self.common, work)
         except ToolError as error:
-            raise ToolError(await _without_tokens(str(error), link)) from None
+            mask = await token_mask(auth)
+            raise ToolError(mask(str(error))) from None
         except OAuthError as error:
             if self._sign_ins and isinstance(error, AuthorizationRequiredError):
                 raise ToolError(await self._sign_ins.request(self.config, context, error.challenge)) from None
             log.warning("MCP server %s cannot be used: %s", self.name, error)
             raise ToolError(f"The MCP server {self.name} cannot be used: {error}. Nothing was run.") from None
-        return await _without_tokens(text, link)
+        mask = await token_mask(auth)
+        return mask(text)
 
     async def _send(self, link: McpLink | PersonalLink, work: Work) -> str:
         async with link.connection() as connection:
@@ -139,10 +142,7 @@ class Server:
         )
 
     async def _call(self, name: str, arguments: Arguments, context: ToolContext) -> str:
-        def mask(text: str) -> Awaitable[str]:
-            return _without_tokens(text, self._link_of.get(context.caller.id))
-
-        return await self.use(context, lambda connection: connection.call(name, arguments, context, mask))
+        return await self.use(context, lambda connection: connection.call(name, arguments, context))
 
     async def _sign_in(self, _: Arguments, context: ToolContext) -> str:
         async def confirm(_: Connection) -> str:
@@ -151,9 +151,3 @@ class Server:
             return f"The user is signed in to {self.name}. Its tools are on offer now."
 
         return await self.use(context, confirm)
-
-
-async def _without_tokens(text: str, link: PersonalLink | None) -> str:
-    """A server may repeat the token that it was sent."""
-    tokens = await link.sign_in.auth.get_tokens() if link else None
-    return Redactor([tokens.access_token, tokens.refresh_token or ""])(text) if tokens else text
