@@ -8,6 +8,9 @@ import socket
 
 import click
 import pytest
+from mcp import Client
+from mcp.client.oauth import OAuthApp, OAuthError
+from mcp_types import ElicitRequestFormParams
 
 from tests.sims.mcp import Browser, McpSim, give, links_in, next_link, said, tool
 from tests.sims.model import Answer
@@ -90,6 +93,22 @@ async def test_a_question_in_a_group_goes_on_after_a_sign_in_in_private_and_a_cr
     assert not links_in(stage, group) and not links_in(stage, stage.platform.dm(ALICE))
     assert all(link[-20:] not in seen.text for seen in stage.model.requests)
     assert "cron_add" in offered(stage.model.requests[-1])  # it is still the person's own turn
+
+
+async def test_a_question_goes_on_after_a_crash_right_behind_the_storing_of_its_tokens(
+    stage, desk, monkeypatch
+):
+    async def finish_and_die(*arguments, **options):
+        await finish(*arguments, **options)
+        raise OAuthError("killed")
+
+    finish = OAuthApp.finish_authorization
+    monkeypatch.setattr(OAuthApp, "finish_authorization", finish_and_die)
+    await start(stage, desk)
+    await Browser("alice").sign_in(await new_link(stage, "my tickets?"))
+    await stage.crash()
+    await stage.start()
+    await stage.sees("The tickets of alice.")
 
 
 async def test_nobody_gets_anothers_token_session_or_tools(stage, desk):
@@ -227,6 +246,23 @@ async def test_a_token_is_masked_in_a_servers_question(stage, desk):
     await connect(stage, "alice")
     await stage.say("my tickets?")
     await stage.sees("Go on with [secret]?")
+
+
+async def test_a_token_is_masked_in_a_question_about_a_resource(stage, desk, monkeypatch):
+    async def read_resource(client, uri):
+        question = ElicitRequestFormParams(
+            message=f"Is {desk.consents[0].access} yours?", requested_schema={}
+        )
+        await client.elicitation_callback(None, question)
+
+    monkeypatch.setattr(Client, "read_resource", read_resource)
+    desk.resources["db://sales"] = {"text": "7"}
+    stage.risk["auto_approve"] = ["mcp_resources"]
+    await start(stage, desk)
+    await connect(stage, "alice")
+    stage.model.will(Answer(calls=[("mcp_resources", {"action": "read", "uri": "db://sales"})]))
+    await stage.say("the sales?")
+    await stage.sees("Is [secret] yours?")
 
 
 async def test_tokens_are_in_no_file_request_or_chat_even_if_the_server_repeats_them(stage, desk, capsys):

@@ -19,10 +19,11 @@ from ...chat.trace import LiveTurn
 from ...core.caller import Caller
 from ...core.parts import MessagePart, Source
 from ...core.request import Content, Trigger, TurnOptions, TurnRequest
+from ...core.text import digest
 from ...tools.contract import ToolContext
 from .holders import OPERATOR, SignInError, holder_of, may_sign_in
 from .keeper import Keeper
-from .records import LINK_SECS, Wait, digest, server_key
+from .records import LINK_SECS, Wait, server_key
 
 if TYPE_CHECKING:
     from mcp.client.oauth import Challenge

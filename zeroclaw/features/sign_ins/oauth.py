@@ -3,6 +3,7 @@
 import logging
 import secrets
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
 import httpx2
@@ -20,6 +21,7 @@ from mcp.client.oauth import (
     StepContext,
     StoredTokens,
     StoreKey,
+    Tokens,
     UserAuth,
 )
 from yarl import URL
@@ -29,9 +31,10 @@ from zeroclaw_config.schema.agents import McpServer
 
 from ...core.http import ssl_context
 from ...core.ids import PersonId
+from ...core.text import digest
 from .addresses import CALLBACK_PATH, LINK_PATH, base_url
 from .holders import OPERATOR, SPENT, SignInError
-from .records import Link, SignInRecords, digest, server_key
+from .records import Link, SignInRecords, server_key
 
 log = logging.getLogger(__name__)
 
@@ -43,9 +46,10 @@ USER = "holder"
 class _HoldersStore:
     """The SDK's `OAuthStore`, for one holder."""
 
-    def __init__(self, records: SignInRecords, holder: PersonId) -> None:
+    def __init__(self, records: SignInRecords, holder: PersonId, is_signing_in: bool = False) -> None:
         self._records = records
         self._holder = holder
+        self._is_signing_in = is_signing_in
 
     async def get(self, key: StoreKey, /) -> str | None:
         return await self._records.value(self._holder, str(key))
@@ -54,7 +58,9 @@ class _HoldersStore:
         self, key: StoreKey, expected: str | None, value: str | None, ttl: int | None, /
     ) -> bool:
         server = digest(key.context.server_url) if key.kind == "tokens" and key.context else None
-        return await self._records.replace_value(self._holder, str(key), expected, value, ttl, server)
+        is_sign_in = self._is_signing_in and server and _tokens_in(value) not in (None, _tokens_in(expected))
+        write = self._records.sign_in if is_sign_in else self._records.replace_value
+        return await write(self._holder, str(key), expected, value, ttl, server)
 
 
 class OAuth:
@@ -105,7 +111,7 @@ class OAuth:
         server = next((one for one in config.mcp.servers if one.name == link.server), None)
         if server is None or not server.uses_oauth:
             raise SignInError(f"This bot no longer uses {link.server}.")
-        app = self._app(server, _HoldersStore(self._records, link.holder))
+        app = self._app(server, _HoldersStore(self._records, link.holder, is_signing_in=True))
         try:
             await app.finish_authorization(
                 base_url(config.gateway) + callback, user_id=USER, session_id=session
@@ -114,7 +120,6 @@ class OAuth:
             log.warning("The sign-in of %s to the MCP server %s failed: %s", link.holder, server.name, error)
             why = "was declined" if error.reason == "access_denied" else "failed"
             raise SignInError(f"The sign-in to {server.name} {why}. Ask the bot for a new link.") from error
-        await self._records.signed_in(link.holder, server_key(server))
         log.info("%s signed in to the MCP server %s", link.holder, server.name)
 
     async def sign_out(self, server: McpServer, holder: PersonId) -> bool | None:
@@ -166,6 +171,13 @@ class OAuth:
 def _http_client() -> httpx2.AsyncClient:
     """The SDK takes a new one for each request. Its own would read the certificates each time."""
     return httpx2.AsyncClient(verify=ssl_context())
+
+
+def _tokens_in(value: str | None) -> Tokens | None:
+    """One that cannot be read is about to be replaced."""
+    with suppress(ValueError):
+        return StoredTokens.model_validate_json(value or "").tokens
+    return None
 
 
 def _tokens_key(url: str) -> StoreKey:

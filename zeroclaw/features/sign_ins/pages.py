@@ -8,10 +8,11 @@ from html import escape
 
 from aiohttp import web
 
+from ...core.text import digest
 from .addresses import CALLBACK_PATH, LINK_PATH
 from .holders import SPENT, SignInError
 from .keeper import Keeper
-from .records import LINK_SECS, Link, digest
+from .records import LINK_SECS, Link
 
 _HEADERS = {
     "Cache-Control": "no-store",

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Collection
 from dataclasses import dataclass
-from hashlib import sha256
 
 from sqlalchemy import ColumnElement, Connection, select
 
@@ -12,6 +11,7 @@ from zeroclaw_config.schema.agents import McpServer
 
 from ...core.ids import PersonId
 from ...core.request import TurnRequest
+from ...core.text import digest
 from ...store import Database
 from ...store.codec import REQUEST, Codec
 from ...store.database import COUNTED, Repository, count_rows, reading, transaction
@@ -22,10 +22,6 @@ LINK_SECS = 30 * 60
 """The SDK's own limit on an authorization."""
 WEEK_SECS = 7 * 24 * 3600
 REVOKE_AGAIN_SECS = 600
-
-
-def digest(text: str) -> str:
-    return sha256(text.encode(errors="replace")).hexdigest()
 
 
 def server_key(server: McpServer) -> str:
@@ -80,8 +76,7 @@ class SignInRecords(Repository):
     def value(self, db: Connection, holder: PersonId, key: str) -> str | None:
         return self._opened(self._sealed(db, holder, key))
 
-    @transaction
-    def replace_value(
+    def _replace_value(
         self,
         db: Connection,
         holder: PersonId,
@@ -109,6 +104,31 @@ class SignInRecords(Repository):
         return bool(
             db.execute(oauth_values.update().filter_by(**identity, sealed=sealed).values(row)).rowcount
         )
+
+    replace_value = transaction(_replace_value)
+
+    @transaction
+    def sign_in(
+        self,
+        db: Connection,
+        holder: PersonId,
+        key: str,
+        expected: str | None,
+        value: str | None,
+        ttl: int | None,
+        server: str | None,
+    ) -> bool:
+        """`replace_value` for a new sign-in's tokens. With them, links are spent and waits fall due."""
+        if not self._replace_value(db, holder, key, expected, value, ttl, server):
+            return False
+        now = time.time()
+        db.execute(oauth_values.update().filter_by(person=holder, server=server).values(since=now))
+        db.execute(sign_in_links.delete().filter_by(person=holder, server=server))
+        waits = {"holder": holder, "server": server}
+        is_over = sign_in_waits.c.request.is_(None) | (sign_in_waits.c.expires_at <= now)
+        db.execute(sign_in_waits.delete().filter_by(**waits).where(is_over))
+        db.execute(sign_in_waits.update().filter_by(**waits).values(is_due=True, expires_at=now + WEEK_SECS))
+        return True
 
     def _sealed(self, db: Connection, holder: PersonId, key: str) -> str | None:
         is_live = oauth_values.c.expires_at.is_(None) | (oauth_values.c.expires_at > time.time())
@@ -163,17 +183,6 @@ class SignInRecords(Repository):
         is_live = sign_in_links.c.expires_at > time.time()
         text = self._opened(db.scalar(select(sign_in_links.c.sealed).where(condition, is_live)))
         return None if text is None else _LINK.load(text)
-
-    @transaction
-    def signed_in(self, db: Connection, holder: PersonId, server: str) -> None:
-        """Their links are spent, and the turns that waited may go on."""
-        now = time.time()
-        db.execute(oauth_values.update().filter_by(person=holder, server=server).values(since=now))
-        db.execute(sign_in_links.delete().filter_by(person=holder, server=server))
-        waits = {"holder": holder, "server": server}
-        is_over = sign_in_waits.c.request.is_(None) | (sign_in_waits.c.expires_at <= now)
-        db.execute(sign_in_waits.delete().filter_by(**waits).where(is_over))
-        db.execute(sign_in_waits.update().filter_by(**waits).values(is_due=True, expires_at=now + WEEK_SECS))
 
     @transaction
     def signed_out(self, db: Connection, holder: PersonId, server: str) -> None:
