@@ -1,7 +1,9 @@
 """The web bot, through the gateway's routes."""
 
 import asyncio
+import base64
 import hashlib
+import json
 import math
 
 import aiohttp
@@ -11,11 +13,16 @@ import pytest
 from tests.sims.model import Answer
 from tests.sims.server import eventually
 from tests.sims.web import TOKENS, add_web_bot, address, call, client, say, screen, until
+from tests.zeroclaw.tools.test_mcp_offers import picture
+from zeroclaw.chat.turns import queue
 from zeroclaw.cli.forget import erase
 from zeroclaw.cli.settings import load_settings
 from zeroclaw.core.ids import PersonId
-from zeroclaw.features.web import openai_api
+from zeroclaw.features.web import limits, openai_api, visitor, zeroclaw_api
 from zeroclaw.features.web.feeds import MAX_WAITING_FRAMES, Feed
+from zeroclaw.features.web.openai_request import LEFT_OUT, read_request
+from zeroclaw.features.web.said import MAX_FILES
+from zeroclaw.store.schema.web import web_messages
 from zeroclaw_channels.web.sessions import Session
 from zeroclaw_config.web_users import IMPLY_VARIABLE
 
@@ -23,6 +30,15 @@ from .shell import invoke
 
 WRITE = ("file_write", {"path": "note.txt", "content": "hello"})
 HELLO = [{"role": "user", "content": "Hello"}]
+IN_SESSION = {"X-Session-Id": "s"}
+
+
+def image(url=None):
+    return {"type": "image_url", "image_url": {"url": url or f"data:image/png;base64,{picture()}"}}
+
+
+def complete(stage, *messages):
+    return call(stage, "POST /v1/chat/completions", json={"model": "default", "messages": messages})
 
 
 @pytest.fixture
@@ -160,7 +176,10 @@ async def test_files_and_messages_are_their_senders_alone_and_can_be_taken_back(
         await web.rests()
     assert "the walrus" in web.model.requests[0].text
     assert await screen(web, "s", TOKENS["bob"]) == []
-    assert (await call(web, "GET /chat/files/s1.0", TOKENS["bob"]))[0] == 404
+    download = f"GET /chat/files/{(await screen(web, 's'))[1]['id']}"
+    async with client(web) as http, http.request(*download.split()) as response:
+        assert await response.read() == b"the walrus"
+    assert (await call(web, download, TOKENS["bob"]))[0] == 404
 
     await call(web, "DELETE /api/sessions/s")
     await say(web, "s", "s2", "And now?")
@@ -177,11 +196,12 @@ async def test_history_delete_takes_the_pages_copy_of_that_conversation_alone(we
         await web.rests()
         await say(web, "s", f"m{number}", text, files=[("a.txt", b"the walrus")] if number == 1 else ())
     await web.rests()
+    [file] = [message for message in await screen(web, "s") if "file_size" in message]
     _, _, second, _ = await web.store.conversations.listing()
     assert (await invoke(web.home, "history", "delete", str(second.id))).exit_code == 0
     texts = [message["text"] for message in await screen(web, "s")]
     assert "First" in texts and "Third" in texts and "Second" not in str(texts) and texts.count("ok") == 2
-    assert (await call(web, "GET /chat/files/m1.0"))[0] == 404
+    assert (await call(web, f"GET /chat/files/{file['id']}"))[0] == 404
     assert len(await screen(web, "s", TOKENS["bob"])) == 2
 
 
@@ -296,3 +316,169 @@ async def test_the_address_that_ends_a_sign_in_reaches_no_model_from_a_program(w
     await web.rests()
     assert not web.model.requests
     assert "xk449921" not in str(await call(web, "GET /api/sessions/s/messages"))
+    history = [{"role": "user", "content": pasted}, {"role": "assistant", "content": "Signed in."}]
+    await complete(web, *history, *HELLO)
+    assert "xk449921" not in web.model.requests[0].text
+
+
+async def test_openais_client_sends_pictures_and_files_and_none_is_kept_for_it(web, sdk):
+    data = f"data:text/plain;base64,{base64.b64encode(b'the walrus').decode()}"
+    file = {"type": "file", "file": {"filename": "a.txt", "file_data": data}}
+    history = [{"role": "user", "content": [image(), file]}]
+    await sdk.chat.completions.create(model="default", messages=history)
+    history += [{"role": "assistant", "content": "A square."}, {"role": "user", "content": "Which colour?"}]
+    await sdk.chat.completions.create(model="default", messages=history)
+
+    assert len(web.model.requests) == 2
+    for seen in web.model.requests:
+        assert seen.text.count("data:image/") == 1 and "the walrus" in seen.text
+    kept = str(await web.store.database.run(lambda db: db.execute(web_messages.select()).all()))
+    assert not any(word in kept for word in ("walrus", "PNG", "square", "colour"))
+
+
+@pytest.mark.parametrize(
+    ("parts", "status", "says"),
+    [
+        ([image("https://example.invalid/a.png")], 400, "No address is fetched"),
+        ([image("data:image/png;base64,not base64!")], 400, "not valid base64"),
+        ([{"type": "input_audio"}], 400, "may be `text`"),
+        ([image()] * (MAX_FILES + 1), 413, "at most 10 files"),
+        ("x" * (5 << 20), 413, "4 MiB of text"),
+    ],
+    ids=["address", "base64", "audio", "files", "text"],
+)
+async def test_a_part_that_cannot_be_taken_is_refused_with_the_reason(web, parts, status, says):
+    answer = await complete(web, {"role": "user", "content": parts})
+    assert answer[0] == status and says in answer[1]["error"]["message"]
+
+
+def test_a_long_history_keeps_its_newest_pictures():
+    messages = [{"role": "user", "content": [image()] * 4}] * 4
+    earlier = read_request(json.dumps({"messages": messages}).encode()).earlier
+    assert [(len(one.files), LEFT_OUT in one.text) for one in earlier] == [(0, True), (2, True), (4, False)]
+
+
+async def test_messages_with_one_id_in_two_sessions_keep_their_own_files(web):
+    for session, content in (("s", b"the walrus"), ("t", b"the carpenter")):
+        await say(web, session, "m1", "Read it", files=[("a.txt", content)])
+        await web.rests()
+    assert "the carpenter" in web.model.requests[1].text and "walrus" not in web.model.requests[1].text
+
+
+async def test_text_counts_towards_a_persons_room_on_every_route_until_it_is_deleted(web, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_STORED_MIB", 1)
+    text = " " * 250_000 + "x"
+    for number in range(4):
+        assert (await say(web, f"s{number}", "m", f"/help{text}"))[0] == 200
+    assert (await say(web, "s", "m", f"x{text}"))[0] == 413
+    assert (await call(web, "POST /webhook", json={"message": text}))[0] == 413
+    assert (await complete(web, {"role": "user", "content": text}))[0] == 413
+    async with client(web) as http, http.ws_connect("/ws/chat") as socket:
+        await socket.send_json({"type": "message", "content": text})
+        assert "Delete a conversation" in (await until(socket, "error"))[-1]["message"]
+    assert (await say(web, "s", "m", f"/help{text}", TOKENS["bob"]))[0] == 200
+    await call(web, "DELETE /api/sessions/s0")
+    assert (await say(web, "s", "m", f"/help{text}"))[0] == 200
+
+
+async def test_new_sessions_are_no_way_around_a_full_queue(web, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_UNANSWERED", 2)
+    web.model.respond = lambda seen: Answer("Slow", gate=asyncio.Event())
+    assert [(await say(web, session, "m", "Hi"))[0] for session in ("inbox", "s", "t")] == [200, 200, 429]
+    assert (await say(web, "s", "m", "Hi", TOKENS["bob"]))[0] == 200
+
+
+@pytest.mark.parametrize("path", ["/chat/sessions/s", "/webhook", "/v1/chat/completions"])
+async def test_a_body_on_its_way_counts_as_an_open_request(web, monkeypatch, path):
+    async def stalling():
+        yield b"id=m"
+        await gate.wait()
+
+    monkeypatch.setattr(limits, "MAX_OPEN_REQUESTS", 1)
+    gate = asyncio.Event()
+    headers = {"Content-Type": "application/x-www-form-urlencoded"}
+    counted = []
+    counting = limits.OpenRequests.counting
+    monkeypatch.setattr(limits.OpenRequests, "counting", lambda *args: counted.append(1) or counting(*args))
+    upload = asyncio.create_task(call(web, f"POST {path}", data=stalling(), headers=headers))
+    await eventually(lambda: counted)
+    assert (await say(web, "s", "m", "Hi"))[0] == 429
+    gate.set()
+    assert (await upload)[0] == 400
+    assert (await say(web, "s", "m", "Hi"))[0] == 200
+
+
+async def test_a_client_that_has_left_frees_its_place(web, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_OPEN_REQUESTS", 1)
+    monkeypatch.setattr(visitor, "QUIET_SECS", 0.01)
+    web.model.will(Answer("Slow", gate=asyncio.Event()))
+    waiting = asyncio.create_task(call(web, "POST /webhook", json={"message": "Hi"}))
+    await eventually(lambda: web.model.requests)
+    waiting.cancel()
+    async with asyncio.timeout(30):
+        while (await say(web, "s", "m", "/help"))[0] == 429:
+            pass
+
+
+async def test_a_message_that_a_full_queue_drops_is_refused_at_once(web, monkeypatch):
+    monkeypatch.setattr(queue, "MAX_WAITING", 1)
+    web.model.will(Answer("Slow", gate=asyncio.Event()))
+    await say(web, "s", "m1", "Runs")
+    await eventually(lambda: web.model.requests)
+    await say(web, "s", "m2", "Waits")
+    async with client(web) as http, http.ws_connect("/ws/chat?session_id=s") as socket:
+        for _ in range(2):  # the chat's notice comes only once
+            await socket.send_json({"type": "message", "content": "Too many"})
+            assert (await until(socket, "error"))[-1]["code"] == "MESSAGE_DROPPED"
+    assert (await call(web, "POST /webhook", json={"message": "More"}, headers=IN_SESSION))[0] == 429
+
+
+async def test_a_webhook_waits_behind_work_that_is_no_turn(web, monkeypatch):
+    monkeypatch.setattr(visitor, "QUIET_SECS", 0.01)
+    looks = []
+    look_up = visitor.Visitor._look_up
+    monkeypatch.setattr(visitor.Visitor, "_look_up", lambda *args: looks.append(1) or look_up(*args))
+    gate = asyncio.Event()
+    dispatcher = web.daemon.bots.connections["web.main"].bot._dispatcher
+    dispatcher._queue(Session("ada", "s").place).run_between_turns(gate.wait)
+    asking = asyncio.create_task(call(web, "POST /webhook", json={"message": "Hi"}, headers=IN_SESSION))
+    await eventually(lambda: len(looks) > 2 or asking.done())
+    gate.set()
+    assert (await asking)[0] == 200
+
+
+@pytest.mark.parametrize("choices", [[], ["North"], ["North", "South"]])
+async def test_a_socket_is_told_of_a_question_with_any_number_of_choices(web, choices):
+    web.model.will(Answer(calls=[("ask_user", {"question": "Which pier?", "choices": choices})]))
+    async with client(web) as http:
+        async with http.ws_connect("/ws/chat?session_id=s") as socket:
+            await socket.send_json({"type": "message", "content": "Book it"})
+            question = (await until(socket, "question"))[-1]
+        assert "Which pier?" in question["content"] and question["choices"] == choices
+        async with http.ws_connect("/ws/chat?session_id=s") as socket:
+            assert (await until(socket, "question"))[-1] == question
+            await socket.send_json({"type": "message", "content": "the west one"})
+            await until(socket, "done")
+    assert "the west one" in web.model.requests[-1].text
+
+
+async def test_sessions_are_listed_by_their_last_message_and_a_long_one_is_deleted_whole(web, monkeypatch):
+    monkeypatch.setattr(zeroclaw_api, "MAX_DELETED_AT_ONCE", 2)
+    for number, session in enumerate("stss"):
+        await say(web, session, f"m{number}", f"walrus {number}")
+        await web.rests()
+    await call(web, "POST /webhook", json={"message": "Hi"})
+    listed = (await call(web, "GET /api/sessions"))[1]["sessions"]
+    summaries = [(one["session_id"], one["name"], one["message_count"]) for one in listed]
+    assert summaries == [("s", "walrus 0", 6), ("t", "walrus 1", 2)]
+    await call(web, "DELETE /api/sessions/s")
+    await call(web, "POST /webhook", json={"message": "Hi"}, headers=IN_SESSION)
+    assert "walrus" not in web.model.requests[-1].text
+
+
+async def test_the_pages_time_zone_counts_if_it_is_one(web):
+    for number, zone in enumerate(["Asia/Tokyo", "Asia", "../passwd", "Nowhere/Land", ""]):
+        form = {"id": "m", "text": "Hi"}
+        await call(web, f"POST /chat/sessions/s{number}", data=form, headers={"X-Time-Zone": zone})
+        await web.rests()
+    assert ["(Asia" in seen.text for seen in web.model.requests] == [True, False, False, False, False]

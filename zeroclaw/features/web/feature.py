@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from sqlalchemy import Connection
 
 from zeroclaw_channels import Channel
+from zeroclaw_channels.web.sessions import Session
 from zeroclaw_config import Settings
 from zeroclaw_config.ids import BotId
 
@@ -16,6 +17,7 @@ from ...chat.trace import TurnTrace, TurnWatcher
 from ...core.conversation import Span
 from ...core.ids import PersonId
 from ...core.redact import Redactor
+from ...core.request import TurnRequest
 from ...store import Store
 from ...store.database import count_rows
 from ...store.schema.web import web_messages, web_tokens
@@ -77,6 +79,10 @@ class WebFeature(Feature):
         from .progress import Progress
 
         return Progress(site, trace, self._redact)
+
+    def note_overflow(self, bot: BotId, request: TurnRequest) -> None:
+        if site := self._sites.get(bot):
+            site.feeds.publish(Session.at(request.place), {"type": "dropped", "question": request.message_id})
 
     def routes(self, bots: RunningBots) -> Iterable["web.RouteDef"]:
         from aiohttp import web

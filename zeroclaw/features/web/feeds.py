@@ -9,12 +9,7 @@ from zeroclaw_channels.web.sessions import Session
 
 from .records import Json
 
-MAX_FEEDS_PER_PERSON = 64
 MAX_WAITING_FRAMES = 4096
-
-
-class TooManyFeeds(Exception):
-    """The person has as many connections as they may."""
 
 
 class Feed:
@@ -58,8 +53,6 @@ class Feeds:
     def open(self, user: str, session: str | None = None) -> Iterator[Feed]:
         """A feed of one session, or of all the person's."""
         feeds = self._by_user.setdefault(user, set())
-        if len(feeds) >= MAX_FEEDS_PER_PERSON:
-            raise TooManyFeeds
         feeds.add(feed := Feed(session))
         try:
             yield feed

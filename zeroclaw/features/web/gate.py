@@ -16,6 +16,7 @@ from zeroclaw_config.web_users import OPERATOR, digest
 from ...chat.feature import RunningBots
 from ...core.sliding_window import SlidingWindow
 from ...store import Store
+from .limits import OpenRequests
 from .site import WebSite
 from .tokens import Holder, Tokens, new_token
 from .visitor import Visitor
@@ -43,6 +44,7 @@ class Gate:
         bots: RunningBots,
         sites: Mapping[BotId, WebSite],
     ) -> None:
+        self.open_requests = OpenRequests()
         self._admissions = store.admissions
         self._tokens = Tokens(store.database)
         self._settings = settings

@@ -1,27 +1,40 @@
 """`/v1/models` and `/v1/chat/completions`. A model is an agent, and each request is a conversation."""
 
+import asyncio
 import json
 import time
 import uuid
 from collections.abc import AsyncIterator
+from dataclasses import dataclass
 
 from aiohttp import web
 
 from zeroclaw_channels.web.sessions import ONE_OFF, Session
-from zeroclaw_config.web_users import digest
 
 from .gate import Gate
+from .openai_request import read_request
 from .records import Json, Record
 from .visitor import Visitor, failure_of
-from .wire import Refused, open_stream, read_json, write
+from .wire import Refused, is_connected, open_stream, read_body, write
 
-MAX_BODY_BYTES = 4 << 20
+MAX_BODY_BYTES = 40 << 20
+"""A message's files as base64, and its text."""
 RETRY_SECS = 1800
 """For this long after a turn whose answer never arrived, an equal request is taken for a retry."""
 TURN_FAILED = 424
 """Clients repeat a request that gets 408, 409, 429 or 5xx."""
-MODEL_PREFIX = "zeroclaw/"
 REWRITTEN = "The model began its answer again, so the text sent so far is not the answer. Ask again."
+
+
+@dataclass(frozen=True, slots=True)
+class _Asked:
+    """A question that is stored. Its text and pictures are not held while it waits."""
+
+    visitor: Visitor
+    session: Session
+    id: str
+    is_streamed: bool
+    wants_usage: bool
 
 
 async def models(gate: Gate, request: web.Request) -> web.Response:
@@ -31,33 +44,38 @@ async def models(gate: Gate, request: web.Request) -> web.Response:
 
 
 async def completions(gate: Gate, request: web.Request) -> web.StreamResponse:
-    await gate.agents(request)  # before a stranger's body is read
-    body = await read_json(request, MAX_BODY_BYTES)
-    visitor = await gate.visitor(request, str(body.get("model") or "").removeprefix(MODEL_PREFIX))
-    earlier, question = _conversation(body.get("messages"))
-    id = digest(json.dumps(body, sort_keys=True))
-    session = await _retried(visitor, id, request) or visitor.session(ONE_OFF + uuid.uuid4().hex)
-    records = visitor.site.records
-    if earlier:
-        await records.add(session, Record("earlier", id, {"messages": earlier}))
+    [(_, user), *_] = (await gate.agents(request)).values()  # before a stranger's body is read
+    with gate.open_requests.counting(user):
+        async with gate.open_requests.transferring(user, request.content_length):
+            asked = await _ask(gate, request)
+        return await _answer(asked, request)
+
+
+async def _ask(gate: Gate, request: web.Request) -> _Asked:
+    wanted = await asyncio.to_thread(read_request, await read_body(request, MAX_BODY_BYTES))
+    visitor = await gate.visitor(request, wanted.agent)
+    session = await _retried(visitor, wanted.id, request) or visitor.session(ONE_OFF + uuid.uuid4().hex)
+    await visitor.ask(session, wanted.id, wanted.question, wanted.earlier, is_unattended=True)
+    return _Asked(visitor, session, wanted.id, wanted.is_streamed, wanted.wants_usage)
+
+
+async def _answer(asked: _Asked, request: web.Request) -> web.StreamResponse:
+    visitor, session, id = asked.visitor, asked.session, asked.id
     head = {
         "id": f"chatcmpl-{uuid.uuid4().hex}",
         "created": int(time.time()),
         "model": visitor.bot.plan.agent,
     }
     with visitor.site.feeds.open(visitor.user, session.id) as feed:
-        so_far = visitor.site.streamed.get(session, "")
-        await visitor.ask(session, id, question, is_unattended=True)
-        if body.get("stream"):
-            options = body.get("stream_options")
-            with_usage = isinstance(options, dict) and bool(options.get("include_usage"))
+        if asked.is_streamed:
+            so_far = visitor.site.streamed.get(session, "")
             response = await open_stream(request, "text/event-stream")
-            async for event in _events(head, so_far, visitor.follow(feed, session, id), with_usage):
+            async for event in _events(head, so_far, visitor.follow(feed, session, id), asked.wants_usage):
                 await write(response, f"{event}\n\n")
         else:
-            response = _whole(head, await visitor.answer(feed, session, id))
-    if request.transport and not request.transport.is_closing() and visitor.bot.accepting:
-        await records.add(session, Record("fetched", id, {}))
+            response = _whole(head, await visitor.answer(feed, session, id, request))
+    if is_connected(request) and visitor.bot.accepting:
+        await visitor.site.records.add(session, Record("fetched", id, {}))
     return response
 
 
@@ -79,29 +97,6 @@ async def _retried(visitor: Visitor, id: str, request: web.Request) -> Session |
     if latest.at < time.time() - RETRY_SECS:
         return None
     return session if retries or not await records.get(session, "fetched", id) else None
-
-
-def _conversation(messages: object) -> tuple[list[tuple[str, str]], str]:
-    """The earlier messages with their roles, and the question. Instructions count as the asker's words."""
-    if not (isinstance(messages, list) and all(isinstance(message, dict) for message in messages)):
-        raise Refused(400, "`messages` must be a list of messages.")
-    said = [(str(message.get("role")), _text(message.get("content"))) for message in messages]
-    instructions = [text for role, text in said if role in ("system", "developer")]
-    said = [(role, text) for role, text in said if role in ("user", "assistant") and text.strip()]
-    if not said or said[-1][0] != "user":
-        raise Refused(400, "The last message must be the user's, and have some text.")
-    return said[:-1], "\n\n".join([*instructions, said[-1][1]])
-
-
-def _text(content: object) -> str:
-    match content:
-        case None:
-            return ""
-        case str(text) | {"type": "text", "text": str(text)}:
-            return text.encode(errors="replace").decode()
-        case list(parts) if all(isinstance(part, dict) for part in parts):
-            return "\n".join(map(_text, parts))
-    raise Refused(400, "Only text is taken here. Send pictures and files at /chat/.")
 
 
 def _whole(head: Json, answer: Json) -> web.Response:

@@ -61,7 +61,7 @@ class Progress(TurnWatcher):
             "outcome": trace.ending.outcome,
             "text": self._redact(text) if is_whole else self._redact.growing(text),
             "is_cut_off": bool(replies) and replies[-1].stop_reason == "length",
-            "notice": self._redact(" ".join(trace.notices)),
+            "notice": self._redact(" ".join([*self._fallback(), *trace.notices])),
             "model": trace.asked.id if trace.asked else trace.agent.plan.name,
             "input_tokens": sum(reply.usage.total - reply.usage.output for reply in replies),
             "output_tokens": sum(reply.usage.output for reply in replies),
@@ -69,6 +69,8 @@ class Progress(TurnWatcher):
         records = self._site.records
         if records.has_any(db, self._session) or not trace.request.message_id:  # else it was deleted
             records.insert(db, self._session, Record("answer", self._id, self._answer))
+        if self._session.is_one_off:
+            records.delete_question(db, self._session)
 
     def done(self) -> None:
         if self._is_post and self._session in self._site.streamed:  # the reply that is under way goes on
@@ -77,6 +79,11 @@ class Progress(TurnWatcher):
         else:
             self._site.streamed.pop(self._session, None)
             self._publish({"type": "ended", "answer": self._answer})
+
+    def _fallback(self) -> list[str]:
+        """What a turn that did not finish was to pass on, such as a task's result."""
+        text = self._trace.request.options.fallback
+        return [text] if text and self._trace.ending.outcome != "answered" else []
 
     def _stream(self, text: str) -> None:
         sent = self._site.streamed.get(self._session, "")

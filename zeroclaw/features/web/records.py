@@ -3,20 +3,24 @@
 import json
 import time
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from sqlalchemy import ColumnElement, Connection, Row, func, select
+from sqlalchemy import ColumnElement, Connection, Row, ScalarSelect, and_, bindparam, func, select
 
-from zeroclaw_channels.web.sessions import ONE_OFF, Session
+from zeroclaw_channels.web.sessions import INBOX, ONE_OFF, Session
 from zeroclaw_config.ids import BotId
 
 from ...core.conversation import Span
+from ...core.request import TurnRequest
 from ...store.database import Database, Repository, count_rows, reading, transaction
+from ...store.keys import request_key
+from ...store.schema.core import inbox
 from ...store.schema.web import web_messages
 from .tokens import person_of
 
 MAX_LISTED = 200
+MAX_OPENING_CHARS = 1000
 ONE_OFF_SECS = 8 * 86400
 """Longer than the inbox recognises a repeat."""
 
@@ -31,7 +35,17 @@ Kind = Literal[
 
 _c = web_messages.c
 _WITHOUT_FILE = select(_c.seq, _c.session, _c.kind, _c.id, _c.body, _c.at)
+_IS_SHOWN = _c.kind.in_(("user", "bot"))
 _IS_ONE_OFF = _c.session.startswith(ONE_OFF)
+
+# Every message or edit runs these, and building a statement costs more than running it.
+_IS_ONE = and_(*(_c[name] == bindparam(f"its_{name}") for name in ("bot", "person", "session", "kind", "id")))
+_GET = _WITHOUT_FILE.where(_IS_ONE)
+_INSERT = web_messages.insert().returning(_c.seq)
+_REWRITE = web_messages.update().where(_IS_ONE).returning(_c.at, _c.seq)
+_UNANSWERED = select(func.count()).where(inbox.c.bot == bindparam("bot"), inbox.c.request.is_not(None))
+_UNANSWERED_WITH_KEY = _UNANSWERED.where(inbox.c.key == bindparam("key"))
+_UNANSWERED_UNDER = _UNANSWERED.where(func.substr(inbox.c.key, 1, bindparam("length")) == bindparam("start"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,12 +79,12 @@ class Records(Repository):
 
     def insert(self, db: Connection, session: Session, record: Record, file: bytes | None = None) -> Record:
         """Returns it as it is stored. A repeat changes nothing."""
-        finding = _WITHOUT_FILE.where(self._in(session), _c.kind == record.kind, _c.id == record.id)
-        if not db.execute(finding).first():
-            whose = {"bot": self._bot, "person": person_of(session.user), "session": session.id}
-            what = {"kind": record.kind, "id": record.id, "body": json.dumps(record.body), "at": record.at}
-            db.execute(web_messages.insert(), whose | what | {"file": file})
-        return _record(db.execute(finding).one())
+        if stored := self._get(db, session, record.kind, record.id):
+            return stored
+        whose = {"bot": self._bot, "person": person_of(session.user), "session": session.id}
+        what = {"kind": record.kind, "id": record.id, "body": json.dumps(record.body), "at": record.at}
+        seq = db.execute(_INSERT, whose | what | {"file": file}).scalar_one()
+        return replace(record, seq=seq)
 
     def has_any(self, db: Connection, session: Session) -> bool:
         return db.scalar(select(_c.seq).where(self._in(session)).limit(1)) is not None
@@ -81,6 +95,13 @@ class Records(Repository):
         start = min(span.start, asked_at or span.start)
         db.execute(web_messages.delete().where(in_session, _c.at >= start, _c.at < span.end))
 
+    def delete_question(self, db: Connection, session: Session) -> None:
+        """What a one-off request came with. Nobody can read or delete it, and a retry needs only its id."""
+        came_with_it = (_c.kind == "earlier") | _c.file.is_not(None)
+        db.execute(web_messages.delete().where(self._in(session), came_with_it))
+        asked = web_messages.update().where(self._in(session), _c.kind == "user")
+        db.execute(asked.values(body=json.dumps({"text": ""})))
+
     @transaction
     def add(self, db: Connection, session: Session, record: Record, file: bytes | None = None) -> Record:
         return self.insert(db, session, record, file)
@@ -88,8 +109,7 @@ class Records(Repository):
     @transaction
     def rewrite(self, db: Connection, session: Session, id: str, body: Json) -> Record | None:
         """None if the person has deleted it."""
-        changing = web_messages.update().where(self._in(session), _c.kind == "bot", _c.id == id)
-        row = db.execute(changing.values(body=json.dumps(body)).returning(_c.at, _c.seq)).first()
+        row = db.execute(_REWRITE, self._one(session, "bot", id) | {"body": json.dumps(body)}).first()
         return Record("bot", id, body, row.at, row.seq) if row else None
 
     @transaction
@@ -99,12 +119,16 @@ class Records(Repository):
         db.execute(deleting if id is None else deleting.where(_c.id == id))
 
     @reading
-    def newest(
-        self, db: Connection, session: Session, kinds: Collection[Kind], most: int | None
-    ) -> list[Record]:
+    def newest(self, db: Connection, session: Session, kinds: Collection[Kind], most: int) -> list[Record]:
         """Oldest first."""
         query = _WITHOUT_FILE.where(self._in(session), _c.kind.in_(kinds)).order_by(_c.seq.desc())
         return [_record(row) for row in reversed(db.execute(query.limit(most)).all())]
+
+    @reading
+    def sent_ids(self, db: Connection, session: Session) -> list[str]:
+        """Newest first."""
+        query = select(_c.id).where(self._in(session), _c.kind == "user")
+        return list(db.scalars(query.order_by(_c.seq.desc())))
 
     @reading
     def count(self, db: Connection, session: Session, kinds: Collection[Kind]) -> int:
@@ -119,8 +143,20 @@ class Records(Repository):
 
     @reading
     def get(self, db: Connection, session: Session, kind: Kind, id: str) -> Record | None:
-        row = db.execute(_WITHOUT_FILE.where(self._in(session), _c.id == id, _c.kind == kind)).first()
-        return _record(row) if row else None
+        return self._get(db, session, kind, id)
+
+    @reading
+    def standing(self, db: Connection, request: TurnRequest) -> tuple[Record | None, bool]:
+        """Its answer, and whether one is still owed. The order of the two reads lets neither slip between."""
+        is_owed = bool(db.scalar(_UNANSWERED_WITH_KEY, {"bot": self._bot, "key": request_key(request)}))
+        return self._get(db, Session.at(request.place), "answer", request.message_id or ""), is_owed
+
+    @reading
+    def count_unanswered(self, db: Connection, user: str) -> int:
+        """The id of each of their chats begins with that of their inbox."""
+        start = f"{Session(user, INBOX).place.chat}/"
+        which = {"bot": self._bot, "start": start, "length": len(start)}
+        return db.execute(_UNANSWERED_UNDER, which).scalar_one()
 
     @reading
     def file(self, db: Connection, user: str, id: str) -> bytes | None:
@@ -128,37 +164,59 @@ class Records(Repository):
         return content
 
     @reading
-    def file_bytes(self, db: Connection, user: str) -> int:
-        return int(db.scalar(select(func.sum(func.length(_c.file))).where(self._of(user))) or 0)
+    def stored_bytes(self, db: Connection, user: str) -> int:
+        size = func.length(_c.body) + func.coalesce(func.length(_c.file), 0)
+        return int(db.scalar(select(func.sum(size)).where(self._of(user))) or 0)
 
     @reading
     def sessions(self, db: Connection, user: str) -> list[Summary]:
-        """The most recently active first."""
-        groups = (
-            select(
-                func.min(_c.seq).label("first"),
-                func.max(_c.at).label("last"),
-                func.count().label("size"),
-            )
-            .where(self._of(user), ~_IS_ONE_OFF, _c.kind.in_(("user", "bot")))
-            .group_by(_c.session)
-            .subquery()
+        """The most recently active first. Only an index is read of those that are not listed."""
+        ids = select(_c.session).where(_c.person == person_of(user), ~_IS_ONE_OFF).distinct().subquery()
+
+        def of_messages(
+            session: ColumnElement[str], value: ColumnElement[Any], *order: ColumnElement[Any]
+        ) -> ScalarSelect[Any]:
+            shown = select(value).where(self._of(user), _in_session(session), _IS_SHOWN)
+            return shown.order_by(*order).limit(1).correlate_except(web_messages).scalar_subquery()
+
+        last = of_messages(ids.c.session, _c.at, _c.seq.desc()).label("last")
+        listed = select(ids, last).order_by(last.desc().nulls_last()).limit(MAX_LISTED).subquery()
+        query = select(
+            listed,
+            of_messages(listed.c.session, _c.at, _c.seq),
+            of_messages(listed.c.session, _c.body, _c.seq),
+            of_messages(listed.c.session, func.count()),
         )
-        query = _WITHOUT_FILE.add_columns(groups.c.last, groups.c.size).join(groups, groups.c.first == _c.seq)
-        rows = db.execute(query.order_by(groups.c.last.desc()).limit(MAX_LISTED))
-        return [Summary(row.session, row.at, row.last, row.size, _record(row).body["text"]) for row in rows]
+        return [
+            Summary(id, first_at, last_at, count, json.loads(opening)["text"][:MAX_OPENING_CHARS])
+            for id, last_at, first_at, opening, count in db.execute(query.order_by(listed.c.last.desc()))
+            if count
+        ]
+
+    def _get(self, db: Connection, session: Session, kind: Kind, id: str) -> Record | None:
+        row = db.execute(_GET, self._one(session, kind, id)).first()
+        return _record(row) if row else None
+
+    def _one(self, session: Session, kind: Kind, id: str) -> dict[str, str]:
+        whose = {"its_bot": self._bot, "its_person": person_of(session.user), "its_session": session.id}
+        return whose | {"its_kind": kind, "its_id": id}
 
     def _of(self, user: str) -> ColumnElement[bool]:
         return (_c.bot == self._bot) & (_c.person == person_of(user))
 
     def _in(self, session: Session) -> ColumnElement[bool]:
-        return self._of(session.user) & (_c.session == session.id)
+        return self._of(session.user) & _in_session(session.id)
 
 
 def prune(db: Connection, now: float, ttl_secs: float) -> None:
     db.execute(web_messages.delete().where(_IS_ONE_OFF, _c.at < now - ONE_OFF_SECS))
     if ttl_secs:
         db.execute(web_messages.delete().where(_c.at < now - ttl_secs))
+
+
+def _in_session(id: str | ColumnElement[str]) -> ColumnElement[bool]:
+    """Without the bound on `seq`, SQLite goes through all the person's messages in the index of ids."""
+    return (_c.session == id) & (_c.seq > 0)
 
 
 def _record(row: Row[*tuple[Any, ...]]) -> Record:

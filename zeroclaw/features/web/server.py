@@ -5,7 +5,6 @@ from collections.abc import Awaitable, Callable
 from aiohttp import web
 from yarl import URL
 
-from .feeds import MAX_FEEDS_PER_PERSON, TooManyFeeds
 from .openai_api import error_body
 from .wire import Refused
 
@@ -18,10 +17,6 @@ async def handle(handler: Handler, request: web.Request, public_url: str | None)
         return await handler(request)
     except Refused as refusal:
         return _response(request, refusal)
-    except TooManyFeeds:
-        return _response(
-            request, Refused(429, f"You may have {MAX_FEEDS_PER_PERSON} requests open at once.", 5)
-        )
     except (ConnectionError, TimeoutError):
         # A clean end would pass for a whole answer.
         if request.transport:

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import json
+import re
 import uuid
 from functools import partial
 
@@ -13,11 +14,15 @@ from zeroclaw_channels.web.sessions import Session
 from .feeds import Feed
 from .gate import Gate
 from .records import Json
-from .visitor import Visitor, failure_of
-from .wire import MAX_MESSAGE_BYTES, PING_SECS, WRITE_SECS, checked_id
+from .said import Said
+from .site import frame_of
+from .visitor import DROPPED, Visitor, failure_of
+from .wire import MAX_MESSAGE_BYTES, PING_SECS, WRITE_SECS, Refused, checked_id
 
 _PASSED_ON = ("chunk", "tool_call", "tool_result", "cron_result")
 _DECISIONS = ("approve", "always", "deny")
+_OPEN_QUESTION = re.compile(r"❓.*write your answer\.", re.DOTALL | re.IGNORECASE)
+"""Only its words tell one that has no buttons. An answer counts from when it is shown, and no sooner."""
 
 
 async def chat(gate: Gate, request: web.Request) -> web.StreamResponse:
@@ -26,7 +31,7 @@ async def chat(gate: Gate, request: web.Request) -> web.StreamResponse:
     socket = web.WebSocketResponse(
         protocols=["zeroclaw.v1"], heartbeat=2 * PING_SECS, max_msg_size=MAX_MESSAGE_BYTES
     )
-    with visitor.site.feeds.open(visitor.user, session.id) as feed:
+    with gate.open_requests.counting(visitor.user), visitor.site.feeds.open(visitor.user, session.id) as feed:
         await socket.prepare(request)
         await _Connection(gate, request, visitor, session, socket).run(feed)
     return socket
@@ -54,7 +59,7 @@ class _Connection:
         start = {"session_id": self._session.id, "resumed": count > 0, "message_count": count}
         await self._send({"type": "session_start"} | start)
         for record in await self._visitor.site.records.newest(self._session, ["bot"], 1):
-            if question := self._question(record.body):
+            if question := self._question(frame_of(record)):
                 await self._send(question)
         sending = asyncio.create_task(self._pass_on(feed))
         try:
@@ -89,8 +94,7 @@ class _Connection:
             case {"type": "connect"}:
                 return {"type": "connected", "message": "Connected."}
             case {"type": "message", "content": str(content)} if content.strip():
-                await self._visitor.ask(self._session, uuid.uuid4().hex, content, is_unattended=False)
-                return None
+                return await self._ask(content)
             case {"type": "message"}:
                 return _error("EMPTY_CONTENT", "A message needs some text as its content.")
             case {"type": "approval_response", "request_id": str(id), "decision": how} if how in _DECISIONS:
@@ -100,12 +104,21 @@ class _Connection:
                 return _error("INVALID_APPROVAL_RESPONSE", "Give request_id, and approve, always or deny.")
         return _error("UNKNOWN_MESSAGE_TYPE", "The types are connect, message and approval_response.")
 
+    async def _ask(self, text: str) -> Json | None:
+        try:
+            await self._visitor.ask(self._session, uuid.uuid4().hex, Said(text), is_unattended=False)
+        except Refused as refusal:
+            return _error("MESSAGE_DROPPED", str(refusal))
+        return None
+
     def _translate(self, frame: Json) -> Json | None:
         match frame["type"]:
             case "approving":
                 self._tool = frame["tool"]
             case "shown":
                 return self._question(frame)
+            case "dropped":
+                return _error("MESSAGE_DROPPED", DROPPED)
             case "ended":
                 return _ending(frame["answer"])
         return frame if frame["type"] in _PASSED_ON else None
@@ -113,15 +126,12 @@ class _Connection:
     def _question(self, shown: Json) -> Json | None:
         """The frame for a message that waits for an approval or an answer."""
         buttons = shown.get("buttons", [])
-        if len(buttons) < 2:
-            return None
-        id, _, first = buttons[0]["value"].partition(":")
+        if shown["kind"] == "bot" and _OPEN_QUESTION.fullmatch(shown["text"].strip()):
+            choices = [button["label"] for button in buttons]
+            return {"type": "question", "content": shown["text"], "choices": choices}
+        id, _, first = buttons[0]["value"].partition(":") if buttons else ("", "", "")
         if first != "approve":
-            return {
-                "type": "question",
-                "content": shown["text"],
-                "choices": [one["label"] for one in buttons],
-            }
+            return None
         tool, self._tool = self._tool, ""
         return {
             "type": "approval_request",

@@ -1,8 +1,10 @@
 """A person who has shown their token, and what they can do with one bot."""
 
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass, replace
+
+from aiohttp import web
 
 from zeroclaw_channels import Inbound, Listener, Press, Stop
 from zeroclaw_channels.web.sessions import Session
@@ -10,12 +12,14 @@ from zeroclaw_channels.web.sessions import Session
 from ...chat.feature import RunningBot
 from ...core.request import TurnRequest
 from .feeds import Feed
-from .records import Json, Record
+from .records import Json
+from .said import Said
 from .site import WebSite
-from .wire import Refused
+from .wire import Refused, is_connected
 
 QUIET_SECS = 2
 NO_TURN = "This message got no turn of its own: it joined or answered another, or a limit dropped it."
+DROPPED = "Too many messages wait in this session, so this one was dropped. Send it later, as a new one."
 
 
 @dataclass(frozen=True)
@@ -43,17 +47,30 @@ class Visitor:
         """Returns why it did not count, if it did not."""
         return self.listener.press(Press(session.sender, value, session.place))
 
-    async def ask(self, session: Session, id: str, text: str, *, is_unattended: bool) -> None:
+    async def say(self, session: Session, id: str, said: Said, zone: str | None) -> None:
+        """Store what a person has typed, which may be a command."""
+        await self.site.quota.take(self.user, said.size)
+        attachments = await self.site.add_said(session, id, said)
+        message = replace(_message(session, id, said.text), attachments=attachments, zone=zone)
+        await self.listener.receive([message])
+
+    async def ask(
+        self, session: Session, id: str, said: Said, earlier: Sequence[Said] = (), *, is_unattended: bool
+    ) -> None:
         """Store a program's question, even one like a command. A repeat of its id starts no turn."""
-        if await self.site.records.get(session, "answer", id):  # the inbox may have forgotten it
+        if any(await self.site.records.standing(_request(session, id))):
             return
-        text = text.encode(errors="replace").decode()
-        message = Inbound(id, session.place, session.sender, text, sent_at=time.time())
-        if self.bot.is_secret(text):
+        said = replace(said, text=said.text.encode(errors="replace").decode())
+        message = _message(session, id, said.text)
+        if self.bot.is_secret(said.text):
             await self.listener.receive([message])
             return
-        await self.site.add(session, Record("user", id, {"text": text}))
-        request = TurnRequest.from_chat(message)
+        earlier = [one for one in earlier if not self.bot.is_secret(one.text)]
+        await self.site.quota.take(self.user, sum(one.size for one in (*earlier, said)))
+        if earlier:
+            await self.site.add_earlier(session, id, earlier)
+        attachments = await self.site.add_said(session, id, said)
+        request = TurnRequest.from_chat(replace(message, attachments=attachments))
         options = replace(request.options, is_unattended=is_unattended, is_one_off=session.is_one_off)
         await self.bot.submit([replace(request, options=options)])
 
@@ -61,32 +78,44 @@ class Visitor:
         """The frames of a question's turn, up to `ended`, with a `ping` whenever it is quiet."""
         frame = None
         while True:
-            if frame is None:
-                was_busy = self.is_busy(session)
-                if answer := await self.site.records.get(session, "answer", id):
-                    if not was_busy or session not in self.site.streamed:
-                        yield {"type": "ended", "answer": answer.body}
-                        return
-                elif not (was_busy or self.is_busy(session)):
-                    raise self._no_turn()
-                yield {"type": "ping"}
-            elif frame.get("question") == id:
+            frame = frame or await self._look_up(session, id)
+            if frame["type"] == "ping" or frame.get("question") == id:
+                if frame["type"] == "dropped":
+                    raise Refused(429, DROPPED)
                 yield frame
                 if frame["type"] == "ended":
                     return
             frame = await feed.next(QUIET_SECS)
 
-    async def answer(self, feed: Feed, session: Session, id: str) -> Json:
-        """Waits for the end of a question's turn."""
+    async def answer(self, feed: Feed, session: Session, id: str, request: web.Request) -> Json:
+        """Waits for the end of a question's turn. The turn goes on if the client leaves."""
         answer: Json = {}
         async for frame in self.follow(feed, session, id):
+            if not is_connected(request):
+                raise ConnectionResetError
             answer = frame.get("answer", answer)
         return answer
 
-    def _no_turn(self) -> Refused:
-        if self.bot.accepting:
-            return Refused(422, NO_TURN)
-        return Refused(503, "The daemon is stopping. Repeat the request to get its answer.", retry_after=5)
+    async def _look_up(self, session: Session, id: str) -> Json:
+        """The frame that the store has for a question."""
+        is_left = not (self.bot.accepting or self.is_busy(session))
+        answer, is_owed = await self.site.records.standing(_request(session, id))
+        if answer:
+            return {"type": "ended", "question": id, "answer": answer.body}
+        if not is_owed:
+            raise Refused(422, NO_TURN)
+        if is_left:
+            raise Refused(503, "The daemon is stopping. Repeat the request to get its answer.", retry_after=5)
+        return {"type": "ping"}
+
+
+def _message(session: Session, id: str, text: str) -> Inbound:
+    return Inbound(id, session.place, session.sender, text, sent_at=time.time())
+
+
+def _request(session: Session, id: str) -> TurnRequest:
+    """Enough of it to be found by."""
+    return TurnRequest.from_chat(_message(session, id, ""))
 
 
 def failure_of(answer: Json) -> str | None:

@@ -3,7 +3,6 @@
 import asyncio
 import json
 import re
-from collections.abc import Mapping
 
 from aiohttp import web
 
@@ -25,12 +24,21 @@ class Refused(Exception):
         self.retry_after = retry_after
 
 
-async def read_json(request: web.Request, max_bytes: int = MAX_MESSAGE_BYTES) -> Json:
+async def read_body(request: web.Request, max_bytes: int) -> bytes:
     try:
         async with asyncio.timeout(READ_SECS):
-            body = json.loads(await request.clone(client_max_size=max_bytes).read())
+            return await request.clone(client_max_size=max_bytes).read()
     except web.HTTPRequestEntityTooLarge:
         raise Refused(413, f"The body may have at most {max_bytes:,} bytes.") from None
+
+
+async def read_json(request: web.Request) -> Json:
+    return json_object(await read_body(request, MAX_MESSAGE_BYTES))
+
+
+def json_object(data: bytes) -> Json:
+    try:
+        body = json.loads(data)
     except (ValueError, RecursionError):
         body = None
     if not isinstance(body, dict):
@@ -44,17 +52,23 @@ def checked_id(id: object) -> str:
     return id
 
 
-async def open_stream(request: web.Request, content_type: str) -> web.StreamResponse:
-    headers: Mapping[str, str] = {
+async def open_stream(
+    request: web.Request, content_type: str, more_headers: dict[str, str] | None = None
+) -> web.StreamResponse:
+    headers = {
         "Content-Type": content_type,
         "Cache-Control": "no-store",
         "X-Accel-Buffering": "no",  # or nginx would hold the stream back
     }
-    stream = web.StreamResponse(headers=headers)
+    stream = web.StreamResponse(headers=headers | (more_headers or {}))
     await stream.prepare(request)
     return stream
 
 
-async def write(stream: web.StreamResponse, text: str) -> None:
+async def write(stream: web.StreamResponse, data: str | bytes) -> None:
     async with asyncio.timeout(WRITE_SECS):
-        await stream.write(text.encode())
+        await stream.write(data.encode() if isinstance(data, str) else data)
+
+
+def is_connected(request: web.Request) -> bool:
+    return request.transport is not None and not request.transport.is_closing()

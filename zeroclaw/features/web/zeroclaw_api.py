@@ -11,11 +11,14 @@ from zeroclaw_channels.web.sessions import ONE_OFF
 from zeroclaw_config.web_users import digest
 
 from .gate import Gate
+from .said import Said
 from .visitor import failure_of
 from .wire import Refused, checked_id, read_json
 
 MAX_MESSAGES = 1000
 NAME_CHARS = 60
+MAX_DELETED_AT_ONCE = 500
+"""In one transaction, which every other chat waits for."""
 
 
 async def pair(gate: Gate, request: web.Request) -> web.Response:
@@ -26,17 +29,18 @@ async def pair(gate: Gate, request: web.Request) -> web.Response:
 
 async def webhook(gate: Gate, request: web.Request) -> web.Response:
     visitor = await gate.visitor(request)
-    text = (await read_json(request)).get("message")
-    if not (isinstance(text, str) and text.strip()):
-        raise Refused(400, 'The body must be {"message": "some text"}.')
     id = digest(request.headers.get("X-Idempotency-Key") or uuid.uuid4().hex)
     named = request.headers.get("X-Session-Id")
     session = visitor.session(checked_id(named) if named else ONE_OFF + id)
-    if first := await visitor.site.records.find(visitor.user, "user", id):
-        session = first[0]
-    with visitor.site.feeds.open(visitor.user, session.id) as feed:
-        await visitor.ask(session, id, text, is_unattended=True)
-        answer = await visitor.answer(feed, session, id)
+    with gate.open_requests.counting(visitor.user):
+        text = (await read_json(request)).get("message")
+        if not (isinstance(text, str) and text.strip()):
+            raise Refused(400, 'The body must be {"message": "some text"}.')
+        if first := await visitor.site.records.find(visitor.user, "user", id):
+            session = first[0]
+        with visitor.site.feeds.open(visitor.user, session.id) as feed:
+            await visitor.ask(session, id, Said(text), is_unattended=True)
+            answer = await visitor.answer(feed, session, id, request)
     if failure := failure_of(answer):
         raise Refused(500, failure)
     return web.json_response({"response": answer["text"], "model": answer["model"]})
@@ -86,8 +90,10 @@ async def delete(gate: Gate, request: web.Request) -> web.Response:
     """The model's history loses the messages too, as when they are deleted on any platform."""
     visitor = await gate.visitor(request)
     session = visitor.session(checked_id(request.match_info["session"]))
-    if sent := await visitor.site.records.newest(session, ["user"], None):
-        await visitor.listener.deleted(Deletion(session.place.chat, tuple(record.id for record in sent)))
+    ids = await visitor.site.records.sent_ids(session)
+    for start in range(0, len(ids), MAX_DELETED_AT_ONCE):
+        some = tuple(ids[start : start + MAX_DELETED_AT_ONCE])
+        await visitor.listener.deleted(Deletion(session.place.chat, some))
     await visitor.site.records.delete(session)
     return web.json_response({"deleted": True, "session_id": session.id})
 
