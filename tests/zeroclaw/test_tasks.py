@@ -1,6 +1,7 @@
 """Sub-agents, in the foreground and the background."""
 
 import asyncio
+import re
 
 import aiohttp
 import pytest
@@ -328,3 +329,94 @@ async def test_a_request_with_no_session_gets_its_tasks_result_in_its_one_answer
     script(stage, [spawn(background=True)], Answer("Twelve"))
     await stage.start()
     assert (await call(stage, "POST /webhook", json={"message": "go"}))[1]["response"] == "Tool: Twelve"
+
+
+async def test_a_program_gets_a_result_whose_telling_fails(stage):
+    add_web_bot(stage)
+    script(stage, [spawn(background=True)], Answer("Twelve"))
+    answer_to(stage, "<task-result>", Answer(status=401, error="no such key"))
+    await stage.start()
+    await call(stage, "POST /webhook", json={"message": "go"}, headers={"X-Session-Id": "s"})
+    await stage.rests()
+    assert "Twelve" in (await call(stage, "GET /api/sessions/s/messages"))[1]["messages"][-1]["content"]
+
+
+async def test_linked_accounts_share_the_limit_and_see_each_others_tasks_in_private(stage):
+    add_web_bot(stage)
+    stage.runtime["max_tasks_per_user"] = 1
+    asked = script(stage, [spawn(background=True)], Answer("Twelve", gate=asyncio.Event()))
+    await stage.start()
+    await say(stage, "s", "m1", "/link")
+    await stage.rests()
+    code = re.search(r"[/!]link (\S+)", (await screen(stage, "s"))[-1]["text"])[1]
+    await stage.say(f"/link {code}")
+    await eventually(lambda: stage.platform.buttons(stage.chat))
+    await stage.platform.press(stage.chat, "Link")
+    await stage.sees("Linked with")
+    await say(stage, "s", "m2", "go")
+    await eventually(lambda: asked)
+
+    await stage.say("go")
+    await stage.sees("limit of 1 tasks")
+    await stage.say("/tasks", group := stage.platform.group())
+    await stage.sees("no tasks", group)
+    await stage.say("/tasks")
+    await stage.sees('"count the ferries"')
+    await stage.platform.press(stage.chat, "Stop 1")
+    await eventually(lambda: asked[0].dropped)
+
+
+async def test_a_restart_gives_a_task_no_new_time(stage):
+    search = Answer(calls=[("glob_search", {"pattern": "*"})])
+    asked = script(stage, [spawn(background=True)], search, Answer("Twelve", gate=asyncio.Event()))
+    await stage.start()
+    await stage.say("go")
+    await eventually(lambda: len(asked) == 2)
+    began_earlier = messages.update().filter_by(seq=0).values(at=messages.c.at - 1800)
+    await stage.store.database.run(lambda db: db.execute(began_earlier))
+    await stage.crash()
+    await stage.start()
+    await stage.sees("Stopped after 1800 seconds")
+
+
+@pytest.mark.parametrize("background", [False, True])
+async def test_always_in_a_task_holds_in_its_chat_and_in_later_tasks_until_new(stage, background):
+    write = Answer(calls=[("file_write", {"path": "note.txt", "content": "hello"})])
+    asked = script(stage, [spawn(background=background)], write, Answer("Twelve"))
+    answer_to(stage, "write it", write)
+    await stage.start()
+    await stage.say("go")
+    await eventually(lambda: "Always" in stage.platform.buttons(stage.chat))
+    await stage.platform.press(stage.chat, "Always")
+    await stage.sees("Twelve")
+    await stage.rests()
+
+    for text in ("write it", "go"):
+        (stage.workspace / "note.txt").unlink()
+        await stage.say(text)
+        await eventually((stage.workspace / "note.txt").exists)
+        await stage.rests()
+    assert len(asked) == 4
+    await stage.say("/new")
+    await stage.say("go")
+    await eventually(lambda: "Always" in stage.platform.buttons(stage.chat))
+
+
+@pytest.mark.parametrize("how", ["deleted", "forgotten"])
+@pytest.mark.parametrize("background", [False, True])
+async def test_a_result_goes_with_a_message_that_its_task_has_read(stage, background, how):
+    ops = stage.platform.group("ops")
+    stage.channel["mention_only"] = True
+    script(stage, [], Answer(calls=[("chat_read", {"chat": ops})]), Answer("He wrote xk449921"))
+    answer_to(stage, "look it up", Answer(calls=[spawn(background=background)]))
+    answer_to(stage, "He wrote", Answer("Read it."))
+    await stage.start()
+    message = await stage.say("xk449921", ops, user=BOB)
+    await stage.ask("look it up", "Read it.")
+    assert "xk449921" in await stored(stage)
+    if how == "deleted":
+        await stage.platform.delete(ops, message)
+    else:
+        await forget_bob(stage)
+    await stage.ask("hi", "Hello")
+    assert "xk449921" not in await stored(stage) and "look it up" in await stored(stage)

@@ -13,15 +13,16 @@ from ...chat.commands.spec import CommandContext, CommandSpec, Menu
 from ...chat.feature import Feature, RunningBot
 from ...chat.replies.approval_text import one_line, subject
 from ...chat.replies.task_status import title_of
-from ...chat.trace import TurnTrace, TurnWatcher
-from ...core.ids import short_id
+from ...chat.trace import LiveTurn, TurnTrace, TurnWatcher
+from ...core.caller import Caller
+from ...core.ids import PersonId, short_id
 from ...core.request import Command, TurnRequest
 from ...store import Store
 from ...tools.contract import GuardedTool
 from ...tools.toolset import ToolsetContext
-from .records import TaskRecords, messages_of
-from .requests import result_request
-from .spawning import SPAWN, Spawning, tasks_of
+from .records import TaskRecords, messages_of, move_citations
+from .requests import RESULT, SPAWN, result_request
+from .spawning import Spawning
 
 Tidy = Callable[[], Coroutine[Any, Any, None]]
 
@@ -49,7 +50,9 @@ class TasksFeature(Feature):
 
     def watch_turn(self, trace: TurnTrace) -> TurnWatcher:
         if trace.request.parent:
-            return _TaskWatcher(trace, self._spawning, self._tidy)
+            return _TaskWatcher(trace, self._spawning, self._records, self._tidy)
+        if trace.request.trigger == RESULT:
+            return _ResultWatcher(trace)
         return _ParentWatcher(trace, self._tidy)
 
     async def prune(self, now: float) -> None:
@@ -60,14 +63,7 @@ class TasksFeature(Feature):
             await self._store.conversations.sweep()
 
     async def _command(self, context: CommandContext) -> str | Menu:
-        """A group is shown only the tasks that were started in it."""
-        bot = self._bots[context.caller.bot]
-        here = context.place
-        tasks = {
-            short_id(turn.id): turn
-            for turn in tasks_of(bot, context.caller)
-            if not here.group or turn.request.place.chat == here.chat
-        }
+        tasks = {short_id(turn.id): turn for turn in self._shown_to(context.caller)}
         titles = {id: title_of(turn.request, context.agent.redact) for id, turn in tasks.items()}
         match context.argument.lower().split():
             case [] if tasks:
@@ -79,11 +75,22 @@ class TasksFeature(Feature):
             case []:
                 return "You have no tasks running here."
             case ["stop", id] if id in tasks:
-                bot.stop_turn(tasks[id].id)
+                self._bots[tasks[id].bot].stop_turn(tasks[id].id)
                 return f'Stopped "{titles[id]}".'
             case ["stop", _]:
                 return "You have no such task running here."
         return "Send the command alone to see your tasks, or add `stop` and a task's id."
+
+    def _shown_to(self, caller: Caller) -> Iterator[LiveTurn]:
+        """The working tasks of all their accounts. A group is shown only those that were started in it."""
+        assert caller.place
+        for turn in (turn for bot in self._bots.values() for turn in bot.live_turns()):
+            task = turn.request
+            is_working = task.parent and turn.state != "delivering"
+            is_here = (turn.bot, task.place.chat) == (caller.bot, caller.place.chat)
+            is_shown = is_working and (is_here or not caller.in_group)
+            if is_shown and PersonId.of(turn.bot.platform, task.principal.id) in caller.accounts:
+                yield turn
 
 
 class _ParentWatcher(TurnWatcher):
@@ -103,19 +110,38 @@ class _ParentWatcher(TurnWatcher):
             self._trace.spawn(self._tidy())
 
 
+class _ResultWatcher(TurnWatcher):
+    """Keeps a result tied to the messages that its task has read."""
+
+    def __init__(self, trace: TurnTrace) -> None:
+        self._trace = trace
+
+    def record_end(self, db: Connection) -> None:
+        move_citations(db, self._trace.bot, self._trace.request)
+
+
 class _TaskWatcher(TurnWatcher):
     """Takes a task's progress and its end to the call that waits for it, or else its result to the chat."""
 
-    def __init__(self, trace: TurnTrace, spawning: Spawning, tidy: Tidy) -> None:
+    def __init__(self, trace: TurnTrace, spawning: Spawning, records: TaskRecords, tidy: Tidy) -> None:
         self._trace = trace
         self._task = trace.request
         self._waiters = spawning.waiters
+        self._records = records
         self._tidy = tidy
 
     def see(self, event: AgentEvent, messages: Sequence[Message]) -> None:
+        trace = self._trace
+        decision = event.decision if isinstance(event, ToolEnd) else None
+        if decision and decision.verdict == "always" and decision.approver and trace.conversation is not None:
+            trace.spawn(self._records.share_grants(trace.bot, self._task, trace.conversation))
         if isinstance(event, ToolStart) and (waiter := self._waiters.get(self._task.place)):
-            about = self._trace.agent.redact(subject(event.call.parse_partial()))
+            about = trace.agent.redact(subject(event.call.parse_partial()))
             waiter.report_progress(one_line(f"{event.call.name} {about}"))
+
+    def record_end(self, db: Connection) -> None:
+        if self._trace.conversation is not None:
+            self._records.pass_citations_on(db, self._trace.bot, self._task, self._trace.conversation)
 
     def follow_up(self, db: Connection) -> TurnRequest | None:
         if self._task.holds_up_parent:

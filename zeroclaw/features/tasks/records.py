@@ -1,5 +1,8 @@
 """What the store knows of tasks. They have no table: each is a request in the inbox, and a conversation."""
 
+import contextlib
+from collections.abc import Collection
+from dataclasses import replace
 from typing import Literal
 
 from sqlalchemy import Connection, select
@@ -7,12 +10,16 @@ from sqlalchemy import Connection, select
 from zeroclaw_config.ids import BotId
 
 from ...core.conversation import Body
-from ...core.request import TurnRequest
-from ...store.conversations import IS_OF_TASK, awaited, delete_where, load_conversation
-from ...store.database import Repository, transaction
-from ...store.keys import place_from_key, request_key
-from ...store.schema.core import conversations, inbox
-from .requests import parent_turn
+from ...core.ids import PersonId
+from ...core.request import TASK, Trigger, TurnRequest
+from ...store.codec import REQUEST
+from ...store.conversations import IS_OF_TASK, STATE, awaited, delete_where, load_conversation
+from ...store.database import Repository, reading, transaction
+from ...store.keys import place_from_key, place_key, request_key
+from ...store.schema.core import citations, conversations, inbox
+from .requests import SPAWN, lane_prefix, parent_turn
+
+Grants = Collection[tuple[str, str]]
 
 
 class TaskRecords(Repository):
@@ -24,6 +31,52 @@ class TaskRecords(Repository):
         if row is None:
             return "new"
         return "running" if row.request else "ended"
+
+    @reading
+    def count_running(self, db: Connection, bots: Collection[BotId], accounts: Collection[PersonId]) -> int:
+        """A person's, whichever daemon runs them."""
+        unanswered = inbox.c.bot.in_(bots) & inbox.c.request.is_not(None)
+        is_task = inbox.c.key.startswith(f"/{TASK}/")
+        count = 0
+        for bot, stored in db.execute(select(inbox.c.bot, inbox.c.request).where(unanswered, is_task)):
+            with contextlib.suppress(ValueError):  # it is set aside when its bot starts
+                count += PersonId.of(bot.platform, REQUEST.load(stored).principal.id) in accounts
+        return count
+
+    # An "Always" holds in the conversation that started a task, and in its tasks, wherever it was given.
+
+    @transaction
+    def inherit_grants(self, db: Connection, bot: BotId, task: TurnRequest) -> None:
+        assert task.parent
+        if grants := _grants_in(db, task.parent.conversation, bot, task):
+            _add_grants(db, load_conversation(db, bot, task.place).id, grants)
+
+    @transaction
+    def share_grants(self, db: Connection, bot: BotId, task: TurnRequest, conversation: int) -> None:
+        """With its parent, and with the tasks that were started beside it."""
+        assert task.parent
+        grants = _grants_in(db, conversation, bot, task)
+        start = place_key(replace(task.place, lane=lane_prefix(task.parent.turn)))
+        is_beside = (conversations.c.bot == bot) & conversations.c.place.startswith(start, autoescape=True)
+        sharing = select(conversations.c.id).where(
+            is_beside | (conversations.c.id == task.parent.conversation)
+        )
+        for id in db.scalars(sharing.order_by(conversations.c.id)).all():
+            _add_grants(db, id, grants)
+
+    # A result may repeat the messages that its task has read, so it goes when one of them is taken back.
+
+    def pass_citations_on(self, db: Connection, bot: BotId, task: TurnRequest, conversation: int) -> None:
+        assert isinstance(task.origin, Trigger) and task.parent
+        read = select(citations.c.chat, citations.c.message_id, citations.c.author)
+        if not (cited := db.execute(read.filter_by(conversation=conversation).distinct()).mappings().all()):
+            return
+        if task.holds_up_parent:
+            result = {"conversation": task.parent.conversation, "turn": task.parent.turn, "tool": SPAWN}
+        else:
+            told_in = load_conversation(db, bot, replace(task.place, lane=task.parent.lane)).id
+            result = {"conversation": told_in, "turn": "", "tool": task.origin.key}
+        db.execute(self._database.upsert(citations), [{**result, **one} for one in cited])
 
     @transaction
     def messages(self, db: Connection, bot: BotId, task: TurnRequest) -> list[Body]:
@@ -47,3 +100,32 @@ class TaskRecords(Repository):
 
 def messages_of(db: Connection, bot: BotId, task: TurnRequest) -> list[Body]:
     return [entry.body for entry in load_conversation(db, bot, task.place).entries]
+
+
+def move_citations(db: Connection, bot: BotId, result: TurnRequest) -> None:
+    """To the conversation that a result is told in, since /new may have come while it waited."""
+    assert isinstance(result.origin, Trigger)
+    here = select(conversations.c.id).filter_by(bot=bot, place=place_key(result.place))
+    newest = here.order_by(conversations.c.id.desc()).limit(1).scalar_subquery()
+    theirs = citations.update().where(
+        citations.c.conversation.in_(here), citations.c.tool == result.origin.key
+    )
+    db.execute(theirs.values(conversation=newest))
+
+
+def _grants_in(db: Connection, conversation: int | None, bot: BotId, task: TurnRequest) -> Grants:
+    """Those of the task's asker."""
+    stored = db.scalar(select(conversations.c.state).filter_by(id=conversation))
+    asker = PersonId.of(bot.platform, task.principal.id)
+    return [grant for grant in STATE.load(stored).grants if grant[0] == asker] if stored else []
+
+
+def _add_grants(db: Connection, conversation: int, grants: Grants) -> None:
+    """The new revision makes a running turn take them in, instead of saving over them."""
+    locked = select(conversations.c.state).filter_by(id=conversation).with_for_update(key_share=True)
+    if not (stored := db.scalar(locked)):
+        return
+    state = STATE.load(stored)
+    if new := [grant for grant in grants if grant not in state.grants]:
+        state = replace(state, grants=(*state.grants, *new), revision=state.revision + 1)
+        db.execute(conversations.update().filter_by(id=conversation).values(state=STATE.dump(state)))

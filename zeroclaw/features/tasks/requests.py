@@ -1,6 +1,5 @@
 """The request that starts a task, and the one that brings its result to the chat. Pure."""
 
-import hashlib
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
@@ -11,9 +10,10 @@ from ...agent.run import Ending
 from ...core.conversation import Body
 from ...core.parts import Kind, MessagePart, Source, UserInput
 from ...core.request import TASK, Content, Parent, Trigger, TurnOptions, TurnRequest
-from ...core.text import clipped
+from ...core.text import clipped, digest
 from ...tools.contract import ToolContext
 
+SPAWN = "spawn_subagent"
 RESULT = "task_result"
 MAX_RESULT_CHARS = 50_000
 MAX_FINDINGS_CHARS = 3000
@@ -35,7 +35,7 @@ def task_request(
     """It is the same after a restart."""
     caller = context.caller
     assert caller.place
-    lane = f"{TASK}.{context.turn}.{hashlib.sha256(context.key.encode(errors='replace')).hexdigest()[:12]}"
+    lane = f"{lane_prefix(context.turn)}{digest(context.key)[:12]}"
     origin = Trigger(
         TASK,
         lane,
@@ -52,6 +52,11 @@ def sources_of(parent: TurnRequest, turn: Sequence[Body]) -> set[str]:
     """The ids of the messages that led to the parent's turn, or have joined it."""
     asked = (part for body in turn if isinstance(body, UserInput) for part in body.parts)
     return parent.source_ids | {part.source.message_id for part in asked if part.kind == "own"}
+
+
+def lane_prefix(turn: str) -> str:
+    """How the lanes of a turn's tasks begin."""
+    return f"{TASK}.{turn}."
 
 
 def parent_turn(place: Place) -> str:
@@ -78,7 +83,7 @@ def result_request(task: TurnRequest, title: str, ending: Ending, messages: Sequ
         task,
         origin=replace(task.origin, source=RESULT, parent=None),
         place=replace(task.place, lane=task.parent.lane),
-        content=Content(text, parts=_parts(note, "result", text, task.source_ids)),
+        content=Content(text, parts=_parts(note, "result", text, task.source_ids, (task.origin.key,))),
         options=options,
     )
 
@@ -104,11 +109,16 @@ def findings_in(messages: Sequence[Body]) -> str:
     return ""
 
 
-def _parts(note: str, kind: Kind, text: str, message_ids: Collection[str]) -> tuple[MessagePart, ...]:
-    """They name each message that led to the task, so that deleting any of those erases them."""
+def _parts(
+    note: str, kind: Kind, text: str, message_ids: Collection[str], cited_as: tuple[str, ...] = ()
+) -> tuple[MessagePart, ...]:
+    """They name each message that led to the task, so that deleting any of those erases them.
+
+    A result is also `cited_as` if it came of a tool named after its task, and goes with what the task read.
+    """
     first, *others = (Source(message_id=id) for id in sorted(message_ids) or [""])
     return (
         MessagePart("note", note),
-        MessagePart(kind, text, first),
+        MessagePart(kind, text, first, tools=cited_as),
         *(MessagePart(kind, source=source) for source in others),
     )

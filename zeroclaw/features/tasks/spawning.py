@@ -4,20 +4,20 @@ import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
+from weakref import WeakValueDictionary
 
 from zeroclaw_channels import Place
 
 from ...chat.feature import RunningBot
-from ...chat.trace import LiveTurn
 from ...core.caller import Caller
+from ...core.ids import PersonId
 from ...core.request import TurnOptions, TurnRequest
 from ...store import Store
 from ...tools.contract import Arguments, GuardedTool, ToolContext, ToolError, boolean, schema, string
 from ...tools.toolset import ToolsetContext
 from .records import TaskRecords
-from .requests import answer_in, findings_in, sources_of, task_request
+from .requests import SPAWN, answer_in, findings_in, sources_of, task_request
 
-SPAWN = "spawn_subagent"
 MAX_PROMPT_CHARS = 20_000
 
 _HELP = "Give long work to a sub-agent with your tools. Several calls run side by side."
@@ -42,7 +42,8 @@ class Spawning:
         self.waiters: dict[Place, Waiter] = {}
         self._store = store
         self._records = TaskRecords(store.database)
-        self._starting = asyncio.Lock()  # so that calls side by side cannot pass the limit together
+        self._starting = WeakValueDictionary[PersonId, asyncio.Lock]()
+        """So that a person's calls side by side cannot pass the limit together."""
 
     def tool(self, bot: RunningBot, toolset: ToolsetContext) -> GuardedTool:
         optional = {"background": _BACKGROUND}
@@ -106,14 +107,16 @@ class Spawning:
 
     async def _start(self, bot: RunningBot, task: TurnRequest, caller: Caller) -> bool:
         """Returns whether it is running. After a restart it may have begun, or ended, already."""
-        async with self._starting:
+        async with self._starting.setdefault(caller.holder, asyncio.Lock()):
             state = await self._records.state(bot.plan.name, task)
             if state == "new":
-                most = bot.agent(task.options.agent).plan.runtime.max_tasks_per_user
-                if len(tasks_of(bot, caller)) >= most:
+                agent = bot.agent(task.options.agent)
+                most = agent.plan.runtime.max_tasks_per_user
+                if await self._records.count_running(list(agent.settings.bots), caller.accounts) >= most:
                     raise ToolError(
                         f"This user has reached the limit of {most} tasks at once. One must end first."
                     )
+                await self._records.inherit_grants(bot.plan.name, task)
                 await bot.submit([task])
         return state != "ended"
 
@@ -122,9 +125,3 @@ class Spawning:
         for turn in bot.live_turns():
             if turn.request.place == task.place:
                 bot.stop_turn(turn.id)
-
-
-def tasks_of(bot: RunningBot, caller: Caller) -> list[LiveTurn]:
-    """Those that are still working."""
-    own = (turn for turn in bot.live_turns() if turn.request.principal.id == caller.id.user)
-    return [turn for turn in own if turn.request.parent and turn.state != "delivering"]
