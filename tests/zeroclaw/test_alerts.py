@@ -155,6 +155,8 @@ async def test_only_an_owner_admits_a_stranger_who_does_not_become_the_owner(eve
     owners = stage.access.owners
     await stage.platform.press(stage.chat, f"Admit {id}")
     await stage.sees("Admitted")
+    await stage.rests()
+    assert not stage.platform.buttons(stage.chat) and (await told(stage))[0] == notice
     await stage.ask("hello", "ok", theirs, user=MALLORY)
     assert stage.access.owners == owners
     await stage.stop()

@@ -1,11 +1,14 @@
+import time
+from dataclasses import replace
+
 import pytest
 
 from tests.sims.model import Answer
-from tests.sims.platform import MALLORY
+from tests.sims.platform import ALICE, MALLORY
 from tests.sims.stage import staged
 from zeroclaw.chat.commands.table import Commands
 from zeroclaw.core.request import ChatOrigin, Command, Content, TurnRequest
-from zeroclaw_channels import Place, Press, Sender
+from zeroclaw_channels import Inbound, Place, Press, Sender
 
 
 @pytest.mark.parametrize(
@@ -40,6 +43,27 @@ async def test_help_lists_every_command_and_new_forgets(everywhere):
     await stage.ask("hello", "Two")
     assert all(f"{name}: " in stage.platform.text(stage.chat) for name in stage.bot.commands)
     assert "llama" not in stage.model.requests[1].text
+
+
+async def test_a_command_that_fails_says_so_and_does_not_wait_for_a_restart(stage):
+    async def fail(*_):
+        raise RuntimeError("a bug")
+
+    await stage.start()
+    stage.store.conversations.start_over = fail
+    await stage.ask("!new", "Something went wrong")
+    assert await stage.store.inbox.waiting(stage.bot.name) == []
+
+
+async def test_an_edit_that_pastes_the_address_of_a_sign_in_is_shown_to_no_model(stage):
+    await stage.start()
+    asked = Inbound("7", Place(stage.chat), Sender(stage.platform.user_id(ALICE)), "hello")
+    pasted = replace(asked, text=f"http://127.0.0.1/sign-in/{'0' * 32}/callback?code=the-code")
+    for message in (asked, pasted.as_edit(time.time()), replace(asked, id="8")):
+        await stage.bot.receive([message])
+        await stage.rests()
+    _, second = stage.model.requests
+    assert "the-code" not in second.text
 
 
 async def test_commands_are_not_delayed_by_a_turn_and_new_ends_it(stage):

@@ -27,6 +27,7 @@ from ..core.conversation import texts_of
 from ..core.parts import reminder
 from ..core.redact import without_echoes
 from . import compaction
+from .abilities import with_inabilities
 from .events import AgentEvent, Compacting, MessageEnd, MessageStart, MessageUpdate, Retry
 from .history import History
 from .hooks import Hooks
@@ -206,7 +207,7 @@ class Session:
         tools = settings.toolbox.specs(settings.caller)
         request = Request(
             messages,
-            settings.system_prompt,
+            with_inabilities(settings.system_prompt, {tool.name for tool in tools}),
             tools,
             thinking=settings.thinking,
             shared_system=settings.shared_prompt,
@@ -263,7 +264,7 @@ class Session:
 
     async def _stream(self, stream: MessageStream) -> AssistantMessage:
         """Passes a stream's events on, each only after the stream rules have seen all that it holds."""
-        rules = RuleMatcher(self._settings.stream_rules)
+        rules = RuleMatcher(self._settings.stream_rules) if self._settings.stream_rules else None
         guard = None  # most messages make no call
         self._emit(MessageStart())
         async for event in stream:
@@ -272,7 +273,7 @@ class Session:
                 raise TurnEnded(
                     f"The model made more than {MAX_CALLS:,} tool calls at once, so none was run."
                 )
-            if found := await self._find_broken_rule(rules, event.partial):
+            if rules and (found := await self._find_broken_rule(rules, event.partial)):
                 if not found.certain:
                     continue
                 log.info("Stream rule %r matched", found.rule.name or found.rule.pattern)

@@ -258,7 +258,7 @@ class Bot(Listener):
 
     async def tell(self, person: PersonId, text: str) -> bool:
         """Post the bot's own words in their private chat. Returns whether those arrived."""
-        return await self._outbox.tell(person.user, text)
+        return await self._outbox.tell(person.user, text) is not None
 
     def forget_overheard(self, person: PersonId) -> None:
         self._overheard.forget(person.user)

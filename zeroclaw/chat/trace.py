@@ -115,9 +115,6 @@ class TurnWatcher:
     def see_approval(self, tool: str) -> None:
         """A call of this tool is about to wait for an approval. It must return at once."""
 
-    def see_question(self, question: str, choices: Sequence[str]) -> None:
-        """A tool is about to wait for an answer. The texts are masked. It must return at once."""
-
     def record_end(self, db: Connection) -> None:
         """The trace has its `ending`. The request counts as answered when this is committed."""
 

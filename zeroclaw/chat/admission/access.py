@@ -34,22 +34,33 @@ class AccessList:
         """Whom the bot first took for its owner, because the config named none."""
 
     @property
+    def plan(self) -> BotPlan:
+        return self._plan
+
+    @plan.setter
+    def plan(self, plan: BotPlan) -> None:
+        """A role is asked for several times in each turn, so that must not go through a company's list."""
+        self._plan = plan
+        self._named_owners = [user for user in plan.named if user.lower() in plan.owners]
+        self._positions = {user.lower(): at for at, user in reversed(list(enumerate(plan.named)))}
+
+    @property
     def admits_nobody(self) -> bool:
         return not (self.plan.admitted or self.bound)
 
     @property
     def owners(self) -> list[str]:
         """Ids or usernames: those in `owners`, else whoever sent /bind or was first named in the list."""
-        configured = [user for user in self.plan.named if user.lower() in self.plan.owners]
+        if self._named_owners:
+            return self._named_owners
         bound = sorted(user for user in self.bound - self.invited if user.lower() not in self.plan.ignored)
-        if configured:
-            return configured
-        candidates = [*bound, *self.plan.named]
-        if implied := self.implied_owner:
-            candidates = [
-                user for user in candidates if self._id_of(user).lower() == self._id_of(implied).lower()
-            ]
-        return candidates[:1]
+        if not self.implied_owner:
+            return [*bound, *self.plan.named[:1]][:1]
+        id = self._id_of(self.implied_owner).lower()
+        names = {id, *(name for name, tied in self.tied.items() if tied.lower() == id)}
+        positions = sorted(self._positions[name] for name in names if name in self._positions)
+        candidates = (*bound, *(self.plan.named[at] for at in positions))
+        return [user for user in candidates if self._id_of(user).lower() == id][:1]
 
     @property
     def owner_ids(self) -> list[str]:

@@ -9,8 +9,10 @@ import asyncio
 import logging
 import math
 import time
+from collections import deque
+from dataclasses import dataclass, field
 
-from zeroclaw_channels import Button, ChannelError, Inbound, Press, Sender
+from zeroclaw_channels import Button, ChannelError, Inbound, Ledger, Press, Sender
 from zeroclaw_channels.helpers import BoundedDict, backoff
 
 from ...core.caller import Role
@@ -28,8 +30,25 @@ FIRST_PAUSE_SECS = 600
 MAX_PAUSE_SECS = 86_400
 MAX_NAMED = 5
 MAX_REMEMBERED = 10_000
+MAX_REPORTS = 100
+"""The buttons of older ones, and of those before a restart, still work but stay when pressed."""
 NAME_CHARS = 40
 NOT_ADMITTED = "You need to be admitted before I can answer you. Ask whoever runs this bot."
+
+
+@dataclass
+class _Report:
+    """A message that tells one owner of some strangers."""
+
+    text: str
+    offered: list[Sender]
+    """Those who have a button."""
+    shown: Ledger | None = None
+    writing: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+    @property
+    def buttons(self) -> tuple[Button, ...]:
+        return tuple(Button(f"Admit {sender.id}", ADMIT_PREFIX + sender.id) for sender in self.offered)
 
 
 class Strangers:
@@ -42,9 +61,8 @@ class Strangers:
         self._store = store
         self._outbox = outbox
         self._seen = BoundedDict[str, None](MAX_REMEMBERED)
-        self._considered = BoundedDict[tuple[str, bool], None](
-            MAX_REMEMBERED
-        )  # by user, and whether in a group
+        self._considered = BoundedDict[tuple[str, bool], None](MAX_REMEMBERED)  # with whether in a group
+        self._reports = deque[_Report](maxlen=MAX_REPORTS)
         self._waiting: list[Sender] = []
         self._due_at = -math.inf
         self._floods = 0
@@ -119,9 +137,20 @@ class Strangers:
             return
         self._floods = self._floods + 1 if waiting else 0
         self._due_at = now + backoff(self._floods + 1, FIRST_PAUSE_SECS, MAX_PAUSE_SECS)
-        buttons = tuple(Button(f"Admit {sender.id}", ADMIT_PREFIX + sender.id) for sender in named)
         for owner in self._access.owner_ids:
-            self._tasks.spawn(self._outbox.tell(owner, _notice(named, len(waiting)), buttons))
+            self._tasks.spawn(self._send(owner, _Report(_notice(named, len(waiting)), named)))
+
+    async def _send(self, owner: str, report: _Report) -> None:
+        self._reports.append(report)
+        async with report.writing:
+            report.shown = await self._outbox.tell(owner, report.text, report.buttons)
+
+    async def _drop_button(self, report: _Report, user_id: str) -> None:
+        async with report.writing:
+            left = [sender for sender in report.offered if sender.id != user_id]
+            if report.shown and left != report.offered:
+                report.offered = left
+                report.shown = await self._outbox.retell(report.shown, report.text, report.buttons)
 
     def press(self, press: Press) -> str | None:
         """Take a press of an Admit button. Returns why it did not count, if it did not."""
@@ -141,6 +170,8 @@ class Strangers:
         self._access.invited.add(user_id)
         self._access.bound.add(user_id)
         log.info("%s: the owner %s admitted %s", bot, owner, user_id)
+        for report in self._reports:
+            self._tasks.spawn(self._drop_button(report, user_id))
         undo = f"To undo it, run “zeroclaw channel unbind {user_id}”."
         await self._outbox.tell(owner, f"✅ Admitted {user_id}, who can write now. {undo}")
 

@@ -1,5 +1,7 @@
 """Decides who may use a command, and answers those that need no turn."""
 
+import logging
+
 from zeroclaw_channels import Sender
 
 from ...agent.agent import Agent
@@ -8,10 +10,12 @@ from ...core.request import TurnRequest
 from ...store import Store
 from ...store.inbox import InboxMessage
 from ..admission.access import AccessList
-from ..replies.delivery import Outbox
+from ..replies.delivery import CRASHED, Outbox
 from .buttons import CommandButtons
 from .spec import CommandContext, CommandHandler, Menu
 from .table import Commands
+
+log = logging.getLogger(__name__)
 
 ONLY_NAMED = "Only users who are admitted by name can change this."
 ONLY_OWNERS = "Only an owner can do this."
@@ -44,7 +48,11 @@ class CommandRunner:
 
     async def answer(self, message: InboxMessage, handler: CommandHandler, agent: Agent) -> None:
         request = message.request
-        answer = await self.refusal(request) or await self._handle(request, handler, agent)
+        try:
+            answer = await self.refusal(request) or await self._handle(request, handler, agent)
+        except Exception:  # left in the inbox, it would take effect at some later start
+            log.exception("A command failed unexpectedly")
+            answer = CRASHED
         if isinstance(answer, Menu):
             await self._outbox.answer(message, answer.text, self.buttons.offer(request, answer.commands))
         else:

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 from zeroclaw_channels.platforms import command_prefix
 from zeroclaw_config.ids import BotId
 
+from ...agent.abilities import abilities
 from ...core.request import Command, TurnRequest
-from ..abilities import abilities
 from .builtin import builtin_commands
 from .model import ModelCheck
 from .spec import CommandContext, CommandHandler, CommandSpec

@@ -28,6 +28,7 @@ REPORT_SECS = 30
 """How long it may take to tell a reader that something could not be delivered."""
 UPLOAD_PATIENCE_SECS = 45
 """How long a tool waits for its file to arrive. The upload then goes on without it."""
+CRASHED = "⚠️ Something went wrong in the bot. Its log has the details."
 
 
 def new_ledger(place: Place, reply_to: str | None = None) -> Ledger:
@@ -85,26 +86,27 @@ class Outbox:
         await self.replies.finish(self.channel.name, ledger, final, [message])
         await Delivery(self, ledger).close(final)
 
-    async def say(self, place: Place, text: str, buttons: tuple[Button, ...] = ()) -> bool:
-        """Post the bot's own words, which are stored first. Returns whether they arrived."""
-        ledger = new_ledger(place)
+    async def tell(self, user_id: str, text: str, buttons: tuple[Button, ...] = ()) -> Ledger | None:
+        """Post the bot's own words in somebody's private chat. Returns where they are, if they arrived."""
+        with contextlib.suppress(ChannelError):
+            if shown := await self._say(new_ledger(await self.channel.private_place(user_id)), text, buttons):
+                return shown
+        log.warning(
+            "%s: a message did not reach %s, who may have to write to the bot first",
+            self.channel.name,
+            user_id,
+        )
+        return None
+
+    async def retell(self, told: Ledger, text: str, buttons: tuple[Button, ...]) -> Ledger | None:
+        """Like `tell`, in the messages that hold earlier words."""
+        return await self._say(told.handed_to(new_ledger(told.place).id), text, buttons)
+
+    async def _say(self, ledger: Ledger, text: str, buttons: tuple[Button, ...]) -> Ledger | None:
         final = notice_reply(text, buttons)
         await self.keep(ledger, final)
-        return await Delivery(self, ledger).close(final)
-
-    async def tell(self, user_id: str, text: str, buttons: tuple[Button, ...] = ()) -> bool:
-        """Post the bot's own words in somebody's private chat. Returns whether they arrived."""
-        try:
-            arrived = await self.say(await self.channel.private_place(user_id), text, buttons)
-        except ChannelError:
-            arrived = False
-        if not arrived:
-            log.warning(
-                "%s: a message did not reach %s, who may have to write to the bot first",
-                self.channel.name,
-                user_id,
-            )
-        return arrived
+        delivery = Delivery(self, ledger)
+        return delivery.ledger if await delivery.close(final) else None
 
     async def redeliver(self, ledger: Ledger, final: Reply | Upload) -> None:
         """Show a stored reply, part of which may be on screen already, or send a stored file."""

@@ -40,6 +40,7 @@ from ...store.turns import Opening
 from ...tools.contract import ToolError
 from ...tools.toolbox import CheckedCall
 from ..admission.access import AccessList
+from ..replies.delivery import CRASHED
 from ..replies.presenter import chose_silence
 from ..services import Services
 from ..trace import TurnTrace
@@ -54,7 +55,6 @@ from .whereabouts import whereabouts
 log = logging.getLogger(__name__)
 
 MAX_REASON_CHARS = 1000
-CRASHED = "⚠️ Something went wrong in the bot. Its log has the details."
 CHOICE_GONE = "⚠️ The chosen model can no longer be used. Send /model reset for the bot's own, and ask again."
 UNATTENDED = "Not run: it needs an approval, which a request from a program cannot give. Tell the user so."
 SET_ASIDE = "⚠️ The bot crashed each time it worked on this message, so it has set it aside."
@@ -227,9 +227,7 @@ class TurnRun:
         self._trace.conversation = conversation.id
         sections = [await feature.prompt_section(conversation, caller) for feature in features]
         if self._chat:
-            sections.insert(
-                0, await whereabouts(self._chat.outbox.channel, caller, self._agent.toolbox.names(caller))
-            )
+            sections.insert(0, await whereabouts(self._chat.outbox.channel, caller))
         meters = [meter for feature in features if (meter := feature.meter(self._trace))]
         with_model = replace(conversation, model=self._request.options.model or conversation.model)
         return await self._agent.turn_settings(with_model, caller, sections, meters, self._delegate)
@@ -364,12 +362,8 @@ class TurnRun:
     async def ask(self, tool: str, key: str, question: str, choices: Sequence[str]) -> str:
         if not (self._screen and self._history) or self._request.options.is_unattended:
             raise ToolError("Nobody is there to ask.")
-        shown = self._services.redact(question)
-        labels = [self._services.redact(choice) for choice in choices]
-        for watcher in self._watchers:
-            watcher.see_question(shown, labels)
         async with self._turn.paused("an answer to a question"):
-            answer = await self._screen.ask(f"{key} {question} {choices}", shown, labels)
+            answer = await self._screen.ask(key, question, choices)
         if answer is None:
             raise ToolError("The user did not answer in time. End your turn, and say what you need to know.")
         if message := answer.message:

@@ -125,9 +125,10 @@ class TurnScreen:
 
     async def ask(self, key: str, question: str, choices: Sequence[str]) -> Answer | None:
         """None if the asker does not answer in time. After a restart, the same `key` finds the question."""
-        shown = choice_question(self._request, question, choices)
+        redact = self._services.redact
+        shown = choice_question(self._request, redact(question), [redact(choice) for choice in choices])
         try:
-            answer = await self._chat.questions.ask(shown, self._turn.id, key)
+            answer = await self._chat.questions.ask(shown, self._turn.id, f"{key} {question} {choices}")
         except Undeliverable:
             raise ToolError("The question could not be shown in the chat.") from None
         self._presenter.continue_below()

@@ -1,7 +1,6 @@
 """Tells the model where it is. It is the same from turn to turn, and follows what all chats share."""
 
 import asyncio
-from collections.abc import Collection
 from typing import Any
 
 from zeroclaw_channels import Channel, ChannelError
@@ -10,7 +9,6 @@ from zeroclaw_channels.helpers import shorten
 
 from ...core.caller import Caller
 from ...core.framing import frame
-from ..abilities import inabilities
 
 MAX_NAME_CHARS = 80
 MAX_TOPIC_CHARS = 250
@@ -18,7 +16,7 @@ PATIENCE_SECS = 0.3
 """A chat's name is a courtesy. One that comes later serves the next turn."""
 
 
-async def whereabouts(channel: Channel[Any], caller: Caller, tools: Collection[str]) -> str:
+async def whereabouts(channel: Channel[Any], caller: Caller) -> str:
     """Names and topics are framed, since people choose them."""
     about = {"platform": caller.bot.platform.title(), "your_name": channel.own_name}
     topic = ""
@@ -28,9 +26,7 @@ async def whereabouts(channel: Channel[Any], caller: Caller, tools: Collection[s
         topic = shorten(chat.topic, MAX_TOPIC_CHARS)
     elif not caller.by_operator:
         about["private_with"] = caller.name
-    where = frame("this-chat", topic, **{key: shorten(name, MAX_NAME_CHARS) for key, name in about.items()})
-    lacking = ", ".join(inabilities(tools))
-    return f"{where}\nUnless a tool says otherwise, here you cannot: {lacking}." if lacking else where
+    return frame("this-chat", topic, **{key: shorten(name, MAX_NAME_CHARS) for key, name in about.items()})
 
 
 async def describe_chat(channel: Channel[Any], chat: str) -> ChatInfo:

@@ -19,6 +19,8 @@ def abilities(tools: Collection[str]) -> list[str]:
     return [ability for ability, needs in _ABILITIES.items() if any(tool in tools for tool in needs)]
 
 
-def inabilities(tools: Collection[str]) -> list[str]:
+def with_inabilities(prompt: str, tools: Collection[str]) -> str:
+    """Or a model would promise what it has no tool for."""
     able = abilities(tools)
-    return [ability for ability in _ABILITIES if ability not in able]
+    lacking = ", ".join(ability for ability in _ABILITIES if ability not in able)
+    return f"{prompt}\n\nUnless a tool says otherwise, here you cannot: {lacking}." if lacking else prompt
