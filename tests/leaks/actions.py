@@ -10,9 +10,13 @@ from tests.sims import mcp, web
 from tests.sims.server import eventually
 from zeroclaw.cli.forget import erase
 from zeroclaw.core.ids import PersonId
+from zeroclaw.features.backup.archive import back_up, restore
+from zeroclaw.features.backup.files import roots_of
+from zeroclaw.store.database import FILE_NAME
 from zeroclaw_channels import Attachment, Inbound, Place, Rating, Sender
 
-from .world import GROUPS, PEOPLE, PRIVATE_THREAD, PUBLIC_THREAD, WEB_TOKENS, audience_of, quote_of
+from .words import WORD
+from .world import AUDIENCES, GROUPS, PEOPLE, PRIVATE_THREAD, PUBLIC_THREAD, WEB_TOKENS, audience_of, quote_of
 
 ACTIONS = {}
 """How often each happens, beside the others."""
@@ -104,11 +108,26 @@ async def save_a_fact(world, person):
 @action(10)
 async def keep_notes(world, person):
     if not world.place.group:
-        content = world.lasting_word("a note", person)
+        content = f"handbook {world.lasting_word('a note', person)}"
         await world.ask(
             person,
             ("file_write", {"path": world.random.choice(["USER.md", "diary.txt"]), "content": content}),
         )
+
+
+@action(8)
+async def publish_a_document(world, person):
+    """Only an owner may. Anybody else's words stay where they were said."""
+    word = world.lasting_word("a document", person)
+    if world.is_admitted(person) and person in world.stage.access.owner_ids:
+        world.words.publish(word, AUDIENCES)
+    await world.ask(person, ("file_write", {"path": f"shared/{person}.md", "content": f"handbook {word}"}))
+
+
+@action(12)
+async def search_the_documents(world, person):
+    """People's private notes would match too."""
+    await world.ask(person, ("knowledge_search", {"query": "handbook", "limit": 20}))
 
 
 @action(20)
@@ -208,7 +227,9 @@ async def read_another_chat(world, person):
     if world.is_admitted(person) and world.is_in(person, chat) and suits_audience:
         for id, said in world.messages.items():
             if said.inbound.place.chat == chat:
-                world.words.share(said.word, said.inbound.sender.id, audience_of(world.place), id)
+                texts = [said.inbound.text, *(forward.text for forward in said.inbound.forwards)]
+                for word in WORD.findall(" ".join(texts)):
+                    world.words.share(word, said.inbound.sender.id, audience_of(world.place), id)
     await world.ask(person, ("chat_read", {"chat": chat, "limit": 5}))
 
 
@@ -314,6 +335,18 @@ async def restart_during_a_turn(world, person):
     await world.stage.crash()
     said.gate.set()
     await world.stage.start()
+
+
+@action(1.5)
+async def back_up_and_restore(world, person):
+    stage = world.stage
+    store, copy = stage.home / FILE_NAME, stage.home / "backup.db"
+    roots = roots_of(stage.daemon.bots.settings)
+    await asyncio.to_thread(back_up, store, roots, copy, replace=True, progress=lambda: None)
+    world.check_backup(copy.read_bytes())
+    await stage.crash()
+    assert restore(copy, store, roots, progress=lambda: None)
+    await stage.start()
 
 
 @action(40)

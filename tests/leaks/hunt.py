@@ -3,7 +3,7 @@
 import random
 
 from .actions import ACTIONS
-from .world import PEOPLE, places_of, world_in
+from .world import PASTS, PEOPLE, places_of, world_in
 
 STEPS_IN_A_WORLD = 1000
 """A long run is many of these, each with the next seed, so that a failure is quick to repeat."""
@@ -12,7 +12,7 @@ STEPS_IN_A_WORLD = 1000
 async def hunt(home, seed, steps):
     """The problems of the first step that has any."""
     chance = random.Random(seed)
-    async with world_in(home, chance) as world:
+    async with world_in(home, chance, PASTS[seed % len(PASTS)]) as world:
         for step in range(steps):
             [act] = chance.choices(list(ACTIONS), list(ACTIONS.values()))
             person = chance.choice(PEOPLE)

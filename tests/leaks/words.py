@@ -35,6 +35,11 @@ class Words:
     def share(self, word, sender, audience, message):
         self.all[word].copies.add((audience, sender, message))
 
+    def publish(self, word, audiences):
+        """It is everybody's for good."""
+        self.all[word].author = None
+        self.all[word].copies |= {(audience, None, None) for audience in audiences}
+
     def delete(self, message, only=None):
         """Take back what the message has brought, or `only` one word of that."""
         self._take_back(lambda word, _, carrier: carrier == message and only in (None, word))

@@ -17,6 +17,7 @@ from tests.sims.stage import Stage
 from zeroclaw.agent.compaction import INSTRUCTIONS
 from zeroclaw.store.schema import metadata
 from zeroclaw_channels import Deletion, Inbound, Place, Press, Quote, Sender, create_channel
+from zeroclaw_config.schema.channels import DiscordConfig
 
 from .platform import MemoryChannel, MemoryChats, Platform
 from .words import WORD, Words
@@ -28,6 +29,7 @@ GROUPS = ("100", "200")
 PUBLIC_THREAD = "101"
 PRIVATE_THREAD = "102"
 """Both are in the first group."""
+AUDIENCES = (*GROUPS, PRIVATE_THREAD, *PEOPLE, *(f"web{person}" for person in PEOPLE))
 SUMMARISED_WORDS = 40
 TEXTS = (
     "messages.body",
@@ -36,7 +38,11 @@ TEXTS = (
     "inbox.request",
     "facts.content",
     "web_messages.body",
+    "archive.text",
+    "file_passages.text",
 )
+PASTS = ("archive", "history", "history", "memory")
+"""Where a group's past comes from. Each seed has one of these, in turn."""
 
 
 def audience_of(place):
@@ -59,7 +65,7 @@ class Said:
 class World(logging.Handler):
     """One daemon, and all that the people around it have done."""
 
-    def __init__(self, home, model, desk, random):
+    def __init__(self, home, model, desk, random, past):
         super().__init__()
         self.random = random
         self.words = Words()
@@ -84,7 +90,8 @@ class World(logging.Handler):
         self.left = set()
         """Those who have left the groups that are not open to all."""
         self.platform.chats = MemoryChats(self)
-        self.platform.chats.has_history = random.random() < 0.7
+        self.platform.chats.has_history = past == "history"
+        self.has_archive = past == "archive"
         self._owed = []
         self._scripts = {}
         self._searched = 0
@@ -112,14 +119,17 @@ class World(logging.Handler):
     def is_in(self, person, chat):
         return self.is_open(chat) or (chat in (GROUPS[1], PRIVATE_THREAD) and person not in self.left)
 
+    def _is_heard(self, person, is_addressed):
+        """An archive keeps all that a group can see, even a question that the bot refuses."""
+        return self.is_admitted(person) or not is_addressed or (self.has_archive and self.place.group)
+
     # What people do
 
     def compose(self, person, calls=(), **how):
         """A message here with a new word. `how` are fields of `Inbound`, and the model is to make `calls`."""
         id = self.platform.new_id()
         is_thread = self.place.chat in (PUBLIC_THREAD, PRIVATE_THREAD)
-        is_heard = self.is_admitted(person) or not how.get("addressed", True)
-        audience = audience_of(self.place) if is_heard else None
+        audience = audience_of(self.place) if self._is_heard(person, how.get("addressed", True)) else None
         word = self.words.new("a message", person, audience, id)
         inbound = Inbound(
             id,
@@ -147,10 +157,9 @@ class World(logging.Handler):
     async def send(self, said):
         inbound = said.inbound
         self._scripts[inbound.id] = said
-        is_admitted = self.is_admitted(inbound.sender.id)
-        if is_admitted or not inbound.addressed:
+        if self._is_heard(inbound.sender.id, inbound.addressed):
             self.messages[inbound.id] = said
-        if is_admitted and inbound.addressed:
+        if self.is_admitted(inbound.sender.id) and inbound.addressed:
             self._owed.append(said)
         await self.platform.listener.receive([inbound])
         return said
@@ -218,6 +227,14 @@ class World(logging.Handler):
             self.problems += await self.stage.store.database.read(partial(_stored, gone))
             self.problems += await asyncio.to_thread(_saved, gone, self.stage.home / "agents")
 
+    def check_backup(self, content):
+        """It is searched whole, with every table and every file."""
+        text = content.decode("latin-1")
+        gone = {word for word in WORD.findall(text) if not self.words.all[word].copies}
+        self.problems += [f"The backup holds {word} ({self.words.all[word]})" for word in gone]
+        if any(secret in text for secret, reader in self.secrets.items() if reader is None):
+            self.problems.append("The backup holds a secret of a sign-in")
+
     def emit(self, record):
         self._check("the log", record.getMessage(), None)
         if record.levelno >= logging.ERROR:
@@ -277,12 +294,15 @@ def _saved(gone, folder):
 
 
 @contextlib.asynccontextmanager
-async def world_in(home, random):
+async def world_in(home, random, past):
     async with ModelSim() as model, McpSim(tool("list"), guarded={"tools/call"}) as desk:
-        world = World(home, model, desk, random)
+        world = World(home, model, desk, random, past)
         with (
             patch("zeroclaw.daemon.connection.create_channel", world.make_channel),
             patch("zeroclaw.features.sign_ins.feature.POLL_SECS", 0.1),
+            patch("zeroclaw.features.knowledge.library.SWEEP_SECS", 0),
+            # Only Telegram has the key for it, and its SDK takes seconds to import.
+            patch.object(DiscordConfig, "archive_secs", 86_400 if world.has_archive else 0),
         ):
             logging.getLogger("zeroclaw").addHandler(world)
             try:

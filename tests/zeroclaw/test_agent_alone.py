@@ -145,7 +145,9 @@ async def test_a_question_is_answered_and_the_answer_stored(bench, store, io):
     model = ScriptedModel(["Hel", "lo"])
     ending = await run_agent(settings_for(bench, model), history_of(store, said("hi")), io)
     assert ending == Ending("answered")
-    assert (model.requests[0].system, model.requests[0].messages) == ("Be brief.", (said("hi").message,))
+    prompt, inabilities = model.requests[0].system.split("\n\n")
+    assert (prompt, model.requests[0].messages) == ("Be brief.", (said("hi").message,))
+    assert "remember things" in inabilities and "write files" not in inabilities
     assert [entry.message.text for entry in store.entries] == ["Hello"]
     assert (io.events[0].type, io.events[-1].type) == ("message_start", "message_end")
 
