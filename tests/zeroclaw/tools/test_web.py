@@ -186,8 +186,10 @@ def test_broken_html_loses_nothing_before_the_break(pieces):
         ("<s>90</s> <del>80</del> 60", "~~90~~ ~~80~~ 60"),
         ('<img alt="a map" src="data:x"> <a href="#top">up</a> snake_case', "a map up snake_case"),
         ("<div>" * 2000 + "deep", "deep"),
+        ("<ol start=3><li>a<li value=7>b<ul><li>c</ul><li>d</ol>", "3. a\n7. b\n   - c\n8. d"),
+        ("<ol reversed><li>silver<li>gold</ol>", "2. silver\n1. gold"),
     ],
-    ids=["empty cell", "powers", "struck out", "no addresses", "deep"],
+    ids=["empty cell", "powers", "struck out", "no addresses", "deep", "numbers", "countdown"],
 )
 def test_a_page_keeps_its_meaning(html, expected):
     assert readable(html, "http://a.test/") == expected

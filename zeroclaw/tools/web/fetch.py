@@ -17,7 +17,6 @@ from zeroclaw_config.schema.agents import WebFetchConfig
 from ...core.images import is_image
 from ...core.text import decode
 from ...documents import is_document
-from ...documents.html import readable
 from ..contract import Arguments, CallRisk, GuardedTool, ToolContext, ToolError, schema, string
 from ..media import HEAD_BYTES, document_text, show_picture
 from ..toolset import ToolsetContext
@@ -139,7 +138,11 @@ def _text_of(body: bytes, response: aiohttp.ClientResponse) -> str:
         text = body.decode(response.charset, "replace") if response.charset else decode(body)
     except LookupError:  # servers name charsets that do not exist
         text = decode(body)
-    return readable(text, str(response.url)) if "html" in response.content_type else text
+    if "html" not in response.content_type:
+        return text
+    from ...documents.html import readable
+
+    return readable(text, str(response.url))
 
 
 class JudgingResolver(AbstractResolver):
