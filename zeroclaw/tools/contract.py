@@ -160,7 +160,10 @@ def presentable(text: str, redact: Redactor, limit: int) -> str:
 
     A tool that stopped reading may have made such a cut itself, so it puts its notes first and its cut last.
     """
-    text = redact.growing(LONE_SURROGATE.sub("\ufffd", text.replace("\0", "")))
+    return LONE_SURROGATE.sub("\ufffd", _cut(redact.growing(text.replace("\0", "")), limit))
+
+
+def _cut(text: str, limit: int) -> str:
     if len(text) <= limit:
         return text
     note = f"\n[Cut here: the result has {len(text):,} characters. Ask for a smaller part.]\n"

@@ -36,6 +36,8 @@ MAX_LINE_CHARS = 500
 MAX_PATTERN_CHARS = 1000
 MAX_ALTERNATIVES = 64
 MAX_UNROLLED_PATTERN_SIZE = 1_000_000
+FIRST_READ_BYTES = 64 << 10
+"""It holds the whole of most files, which are then opened only once."""
 MAX_THREADS = 32
 MAX_PER_SCOPE = 2
 _threads = ThreadPoolExecutor(MAX_THREADS, thread_name_prefix="search")
@@ -227,13 +229,16 @@ class Search:
 
     def _text(self, shown: str, path: Path) -> str:
         """Masked before it is searched, so that no pattern can spell out a secret."""
-        head = disk.read_start(path, HEAD_BYTES)
+        start = disk.read_start(path, FIRST_READ_BYTES)
+        head = start[:HEAD_BYTES]
         if is_document(head, path.name):
             text, gaps = self._documents.read(path, self._asker)
             if gaps:
                 self._gaps.append(f"{shown} ({gaps.rstrip('.')})")
+        elif _may_be_text(head):
+            text = decode(start if len(start) < FIRST_READ_BYTES else disk.read_bytes(path))
         else:
-            text = decode(disk.read_bytes(path)) if _may_be_text(head) else "\0"
+            text = "\0"
         if "\0" in text:
             self._binary_files.append(shown)
             return ""

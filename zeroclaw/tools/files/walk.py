@@ -71,8 +71,7 @@ class Walker:
             if is_come_across and self._ignore and self._ignore.ignores(Path(entry.path), entry.is_dir()):
                 continue
             if part == "**":
-                if entry.is_dir(follow_symlinks=False) and entry.name != ".git":
-                    yield from self._match(f"{shown}{entry.name}/", path, parts)
+                yield from self._match(f"{shown}{entry.name}/", path, parts)
             elif not rest:
                 yield shown + entry.name, path
             elif path.is_dir():
@@ -82,7 +81,7 @@ class Walker:
         self._deadline.remaining()
         try:
             with os.scandir(folder) as listing:
-                entries = sorted((e for e in listing if self._fits(e.name, part)), key=lambda e: e.name)
+                entries = sorted((e for e in listing if self._fits(e, part)), key=lambda e: e.name)
         except PermissionError:
             self.unlisted[folder] = None
             return
@@ -93,8 +92,12 @@ class Walker:
             if path := self._reach(entry):
                 yield entry, path
 
-    def _fits(self, name: str, part: str) -> bool:
-        return fnmatchcase(name, part) and (self._hidden or part[0] == "." or name[0] != ".")
+    def _fits(self, entry: os.DirEntry[str], part: str) -> bool:
+        if entry.name[0] == "." and not (self._hidden or part[0] == "."):
+            return False
+        if part == "**":
+            return entry.is_dir(follow_symlinks=False) and entry.name != ".git"
+        return fnmatchcase(entry.name, part)
 
     def _reach(self, entry: os.DirEntry[str]) -> Path | None:
         if not entry.is_symlink():
