@@ -1,14 +1,14 @@
 """The codes that show two accounts to be one person's. Each works once, and is stored only as a digest."""
 
-import hashlib
 import secrets
 from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
 from ...core.ids import PersonId
+from ...core.text import digest
 from ...store.codec import TEXT
-from ...store.database import Repository, transaction
+from ...store.database import Repository, reading, transaction
 from ...store.schema.links import link_codes
 
 LIFE_SECS = 600
@@ -51,8 +51,8 @@ class Codes(Repository):
         row = db.execute(claiming.values(claimant=claimant).returning(link_codes)).first()
         return Offer(row.person, TEXT.load(row.name)) if row else None
 
-    @transaction
-    def confirm(self, db: Connection, person: PersonId, claimant: PersonId, now: float) -> bool:
+    @reading
+    def is_claimed(self, db: Connection, person: PersonId, claimant: PersonId, now: float) -> bool:
         """Whether `claimant` has claimed this person's code. Linking them uses it up."""
         claimed = link_codes.select().filter_by(person=person, claimant=claimant)
         return db.execute(claimed.where(link_codes.c.expires_at > now)).first() is not None
@@ -67,4 +67,4 @@ def delete_codes_of(db: Connection, person: PersonId) -> None:
 
 
 def _digest(code: str) -> str:
-    return hashlib.sha256(code.strip().lower().encode(errors="replace")).hexdigest()
+    return digest(code.strip().lower())

@@ -98,7 +98,7 @@ class LinksFeature(Feature):
 
     async def _confirm(self, caller: Caller, first: PersonId) -> str:
         """After a crash it runs again, when the link may be recorded and the files not yet moved."""
-        if first not in caller.linked and not await self._codes.confirm(first, caller.id, time.time()):
+        if first not in caller.linked and not await self._codes.is_claimed(first, caller.id, time.time()):
             return BAD_CODE
         accounts = await self._store.database.run(partial(self._record_link, first, caller.id))
         if not accounts:
