@@ -21,10 +21,12 @@ from ...store.inbox import InboxMessage
 from ...store.replies import PendingReplies
 from ..admission.access import AccessList
 from ..commands.spec import CommandHandler
+from ..services import Services
 from ..trace import TurnTrace
 from .limits import Claimant, HeldSlots, Slots
 from .queue import TurnQueue
-from .run import Chat, Services, TurnRun
+from .run import TurnRun
+from .screen import Chat
 from .turn import MAX_ATTEMPTS, Turn, TurnState
 
 log = logging.getLogger(__name__)
@@ -171,6 +173,8 @@ class Dispatcher:
 
     async def drop(self, message: InboxMessage, notice: str | None) -> None:
         """Give the request no turn, because too many wait."""
+        for feature in self._services.features:
+            feature.note_overflow(self._access.plan.name, message.request)
         await (self._chat.outbox.answer(message, notice) if notice else self._store.inbox.discard([message]))
 
     async def refuse(self, message: InboxMessage) -> None:
