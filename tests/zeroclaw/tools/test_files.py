@@ -129,6 +129,13 @@ async def test_a_secret_leaves_a_file_in_no_form(bench):
     assert not bench.sent
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+async def test_a_secret_amid_binary_data_is_not_sent(bench, encoding):
+    noise = bytes(range(255)) * 41
+    bench.put("dump", noise + SECRET.encode(encoding) + noise)
+    assert "secrets" in await bench.failure("send_file", path="dump")
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 async def test_a_file_is_read_searched_and_edited_in_its_own_encoding(bench, encoding):
     text = "Le café coûte très cher à Genève.\r\nIl est fermé en été.\r\n"

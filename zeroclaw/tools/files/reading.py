@@ -118,8 +118,7 @@ class Reading:
         data = disk.read_bytes(path, MAX_UPLOAD_BYTES)
         if not data:
             raise ToolError(f"{arguments['path']} is empty, and chats take no empty files.")
-        text = edits.decode(data)
-        if self._redact(text) != text:
+        if self._redact.occurs_in(data):
             raise ToolError("This file holds one of the bot's secrets, so it can only be read as text.")
         return CheckedPath.with_content(path, data)
 
