@@ -218,6 +218,31 @@ async def test_each_asker_gets_the_recent_messages_with_the_cut_marked(team):
     assert "crate 9" in second and ' sent="' in second
 
 
+async def test_an_address_that_ends_a_sign_in_is_neither_context_nor_history(everywhere):
+    stage, ops = everywhere, everywhere.platform.group("ops")
+    stage.channel |= {"mention_only": True, "context_messages": 5}
+    stage.config["mcp"] = {
+        "servers": [{"name": "desk", "transport": "http", "url": f"{stage.model.url}/mcp"}]
+    }
+    await stage.start()
+    await stage.say(f"http://127.0.0.1/sign-in/{'a' * 32}/callback?code=xk1", ops, user=MALLORY)
+    await stage.say("the crane is stuck", ops, user=MALLORY)
+    await use(stage, "chat_read", {}, ops)
+    assert "the crane is stuck" in stage.model.requests[-1].text
+    assert "xk1" not in stage.model.requests[-1].text
+
+
+async def test_what_is_kept_in_memory_follows_edits_and_marks_its_cut(telegram):
+    stage, ops = telegram, telegram.platform.group("ops")
+    stage.channel |= {"archive_hours": 0, "context_messages": 3}
+    await stage.start()
+    ids = [await stage.say(f"crate {number}", ops, user=BOB) for number in range(10)]
+    await stage.platform.edit(ops, ids[-1], "crate 0 again")
+    await stage.ask("what did I miss?", "ok", ops, mention=True)
+    asked = stage.model.requests[0].text
+    assert re.findall(r"crate (\d)", asked) == ["7", "8", "0"] and "7 earlier messages" in asked
+
+
 async def test_a_post_is_approved_by_the_asker_signed_and_alerts_only_whom_they_named(team):
     ops, lobby = team.platform.group("ops"), team.platform.group("lobby")
     bob, mallory = (f"<@{team.platform.user_id(user)}>" for user in (BOB, MALLORY))

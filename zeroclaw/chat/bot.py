@@ -23,7 +23,6 @@ from .admission.access import AccessList
 from .admission.admission import Admission
 from .admission.former_private import readdressed
 from .admission.groups import GroupMembers
-from .admission.overheard import Overheard
 from .commands.bans import Bans
 from .commands.runner import CommandRunner
 from .commands.table import Commands
@@ -74,12 +73,9 @@ class Bot(Listener):
         self._commands = CommandRunner(table, store, access, outbox)
         questions = Questions(outbox, access)
         self._groups = GroupMembers(access, store.admissions, outbox, self._busy_people, self._stop_turns_of)
-        self._overheard = Overheard()
-        self._admission = Admission(access, store, outbox, self._overheard, self._groups)
+        self._admission = Admission(access, store, outbox, self._groups)
         approvals = Approvals(questions, outbox, access, services.redact)
-        chat = Chat(
-            outbox, questions, approvals, self._commands, Marks(outbox, tasks), self._overheard, tasks
-        )
+        chat = Chat(outbox, questions, approvals, self._commands, Marks(outbox, tasks), tasks)
         self._dispatcher = Dispatcher(services, access, chat, agents)
         self._intake = Intake(services, access, chat, self._admission, self._dispatcher)
         self._gestures = Gestures(features, access, chat, self._admission, self._dispatcher, self._intake)
@@ -261,7 +257,8 @@ class Bot(Listener):
         return await self._outbox.tell(person.user, text)
 
     def forget_overheard(self, person: PersonId) -> None:
-        self._overheard.forget(person.user)
+        for feature in self._features:
+            feature.forget_overheard(self.name, person)
 
     # Listener
 

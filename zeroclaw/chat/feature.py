@@ -86,6 +86,9 @@ class Feature:
     async def overhear(self, bot: "RunningBot", messages: Sequence[Inbound]) -> None:
         """These were said, or edited, in groups. They are acknowledged once this returns."""
 
+    def forget_overheard(self, bot: BotId, person: PersonId) -> None:
+        """Drop what is held in memory of this person's words. `forget` may run in another process."""
+
     def retract(self, db: Connection, bot: BotId, retraction: Retraction) -> None:
         """Apply a deletion or an edit to what it keeps of the messages themselves."""
 

@@ -89,12 +89,10 @@ class Intake:
     # Edits and deletions
 
     async def take_deletion(self, deletion: Deletion) -> None:
-        self._chat.overheard.drop(deletion.chat, deletion.message_ids)
         await self._retract(Retraction(deletion.chat, frozenset(deletion.message_ids)))
 
     async def _take_edit(self, edit: Inbound) -> None:
         """Whether or not it gets an answer, its old wording goes."""
-        self._chat.overheard.reword(edit)
         request = await self._request_for(edit)
         needing_turns = []
         if request and request.command is None:

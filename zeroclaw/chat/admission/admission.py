@@ -18,7 +18,6 @@ from ...store.inbox import InboxMessage
 from ..replies.delivery import Outbox
 from .access import AccessList, Pairing
 from .groups import GroupMembers
-from .overheard import Overheard
 from .private_chats import PrivateChats
 from .strangers import Strangers
 
@@ -36,16 +35,13 @@ TOO_OLD = (
 class Admission:
     """Decides which messages one bot hears, and deals with those that it does not."""
 
-    def __init__(
-        self, access: AccessList, store: Store, outbox: Outbox, overheard: Overheard, groups: GroupMembers
-    ) -> None:
+    def __init__(self, access: AccessList, store: Store, outbox: Outbox, groups: GroupMembers) -> None:
         self._tasks = outbox.tasks
         self.groups = groups
         self._private = PrivateChats(access, store, outbox)
         self._access = access
         self._store = store
         self._outbox = outbox
-        self._overheard = overheard
         self.strangers = Strangers(access, store, outbox)
         self._bot = access.plan.name
         self._announced_owners: list[str] = []
@@ -102,7 +98,6 @@ class Admission:
             return False
         await self._tie_username(message.sender)
         if chat.mention_only and not (is_awaited or await self._is_addressed(message, command, is_busy)):
-            self._overhear(message)
             return False
         if command and command.name == "bind" and self._pairing:
             async with self.binding:
@@ -159,14 +154,6 @@ class Admission:
             self._access.tied[username] = await self._store.admissions.tie_username(
                 platform, username, sender.id
             )
-
-    def _overhear(self, message: Inbound) -> None:
-        """Only where nothing else can tell what was said."""
-        settings = self._access.plan.settings
-        chats = self._outbox.channel.chats
-        most = 0 if settings.archive_secs or (chats and chats.has_history) else settings.context_messages
-        if most and not message.too_old and not self._access.is_ignored(message.sender):
-            self._overheard.add(message, most)
 
     def _log_refusal(self, message: Inbound) -> None:
         if self._last_minute.allow(("refused", message.sender.id), 1, time.monotonic()):

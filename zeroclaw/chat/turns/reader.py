@@ -41,7 +41,6 @@ class RequestReader:
         requests: Sequence[TurnRequest],
         *,
         with_thread: bool = False,
-        overheard: Sequence[Quote] = (),
         is_correction: bool = False,
     ) -> UserInput | None:
         """None if nothing is left to answer. `with_thread` adds what the thread held before."""
@@ -63,7 +62,6 @@ class RequestReader:
         ]
         parts = (
             *quotations("thread", earlier or (), platform, self.zone),
-            *quotations("overheard", () if earlier else overheard, platform, self.zone),
             *quotations("quoted", quotes, platform, self.zone),
             *quotations("forwarded", _forwards(requests), platform, self.zone),
             MessagePart("note", " ".join(remarks)),

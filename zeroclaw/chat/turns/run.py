@@ -293,7 +293,6 @@ class TurnRun:
             question = await self._reader.read(
                 [_without_command(message.request) for message in self._turn.messages],
                 with_thread=opens_conversation and not history.state.started_over,
-                overheard=self._chat.overheard.since(_last_asked_at(history), first),
                 is_correction=first.is_correction and not replaced,
             )
         else:
@@ -418,12 +417,6 @@ class TurnRun:
         why = f": {trace.reason}" if trace.reason else ""
         chat = self._request.place.chat
         log.log(level, "%s: turn %s in chat %s for %s%s", trace.bot, outcome, chat, trace.person, why)
-
-
-def _last_asked_at(history: History) -> float:
-    """When the conversation last took in what the group had said."""
-    times = (entry.at for entry in reversed(history.kept) if entry.speaker and entry.at)
-    return next(times, history.state.started_over_at)
 
 
 def _has_one_turn(history: History) -> bool:

@@ -18,7 +18,6 @@ from ...tools.contract import ToolError
 from ...tools.toolbox import CheckedCall
 from ..admission.access import AccessList
 from ..admission.former_private import is_exposed
-from ..admission.overheard import Overheard
 from ..commands.buttons import stop_button
 from ..commands.runner import CommandRunner
 from ..other_chats import OtherChats
@@ -46,7 +45,6 @@ class Chat:
     approvals: Approvals
     commands: CommandRunner
     marks: Marks
-    overheard: Overheard
     tasks: Tasks
 
 

@@ -1,6 +1,7 @@
 """Joins reading and posting to the core."""
 
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
@@ -22,9 +23,10 @@ from ...store import Store
 from ...tools.contract import GuardedTool
 from ...tools.toolset import ToolsetContext
 from .archive import Archive, count_messages_of, delete_messages, delete_messages_of, move_chat
+from .overheard import Overheard
 from .past import Past, has_past
 from .reading import Reading
-from .recent import recent_parts
+from .recent import most_read, recent_parts
 from .sending import Sending
 
 
@@ -38,6 +40,7 @@ class ChatsFeature(Feature):
         self._settings = settings
         self._bots = bots
         self._archive = Archive(store.database)
+        self._overheard: defaultdict[BotId, Overheard] = defaultdict(Overheard)
         self._sending = Sending()
 
     def tools(self, toolset: ToolsetContext) -> Iterator[GuardedTool]:
@@ -56,28 +59,38 @@ class ChatsFeature(Feature):
         self, conversation: Snapshot, caller: Caller, question: UserInput
     ) -> Sequence[MessagePart]:
         bot = self._bots.get(caller.bot)
-        if not (bot and caller.place and caller.in_group and caller.trigger is None and has_past(bot)):
+        if not (bot and caller.place and caller.in_group and caller.trigger is None):
             return ()
         most = bot.plan.settings.context_messages
         chat = bot.plan.chat(caller.place.chat, caller.place.thread, caller.parent_chat)
         if not (most and chat.mention_only) or any(part.kind == "thread" for part in question.parts):
             return ()
         caller = replace(caller, zone=caller.zone or agent_zone(self._settings(), chat.agent))
-        return await recent_parts(Past(bot, self._store, caller), conversation, question, caller, most)
+        talk = Past(bot, self._store, caller) if has_past(bot) else self._overheard[caller.bot]
+        return await recent_parts(talk, conversation, question, caller, most)
 
     def watch_turn(self, trace: TurnTrace) -> TurnWatcher | None:
         return self._sending.watch(trace)
 
     async def overhear(self, bot: RunningBot, messages: Sequence[Inbound]) -> None:
-        now = time.time()
-        secs = bot.plan.settings.archive_secs
-        fresh = [one for one in messages if secs and (one.first_sent_at or one.sent_at or now) > now - secs]
-        if fresh:
-            await self._archive.add(bot.plan.name, fresh, now)
+        plan = bot.plan
+        messages = [message for message in messages if not bot.is_secret(message.text)]
+        if secs := plan.settings.archive_secs:
+            now = time.time()
+            if fresh := [one for one in messages if (one.first_sent_at or one.sent_at or now) > now - secs]:
+                await self._archive.add(plan.name, fresh, now)
+        elif plan.settings.context_messages and not has_past(bot):
+            for message in messages:
+                if plan.chat(message.place.chat, message.place.thread, message.parent_chat).mention_only:
+                    self._overheard[plan.name].add(message, most_read(plan.settings.context_messages))
+
+    def forget_overheard(self, bot: BotId, person: PersonId) -> None:
+        self._overheard[bot].forget(person.user)
 
     def retract(self, db: Connection, bot: BotId, retraction: Retraction) -> None:
         if retraction.is_deletion:
             delete_messages(db, bot, retraction)
+            self._overheard[bot].drop(retraction.chat, retraction.message_ids)
 
     async def prune(self, now: float) -> None:
         plans = self._settings().bots.values()

@@ -1,11 +1,12 @@
 """A chat's past, from the platform or else from the archive."""
 
 import contextlib
+import math
 import time
 from collections.abc import AsyncIterator
 from dataclasses import replace
 
-from zeroclaw_channels import Place
+from zeroclaw_channels import Fatal, Place
 from zeroclaw_channels.chats import Location, Post, Rights, Unreadable
 
 from ...chat.feature import RunningBot
@@ -25,7 +26,6 @@ class Past:
 
     def __init__(self, bot: RunningBot, store: Store, caller: Caller) -> None:
         self.others = bot.other_chats(caller)
-        self.own_id = bot.account
         self._bot = bot
         self._people = store.people
         self._archive = Archive(store.database)
@@ -38,7 +38,7 @@ class Past:
             return await self._archive.chats(self._caller.bot)
         if self._caller.by_operator and self._caller.in_group:
             with contextlib.suppress(Unreadable):  # an id or a link works without the list
-                return [chat.id for chat in await self.others.chats.readable_by(self.own_id)]
+                return [chat.id for chat in await self.others.chats.readable_by(self._bot.account)]
         return []
 
     async def with_time(self, location: Location) -> Location:
@@ -58,8 +58,22 @@ class Past:
             start = min(start, spoke or start)
         return max(start, time.time() - self._bot.plan.settings.archive_secs)
 
+    async def start_here(self, place: Place) -> float:
+        """They have just written there, so all that can be hidden from them is the chat's past."""
+        try:
+            rights = await self.others.chats.rights(self._caller.id.user, place.chat)
+        except Fatal:  # such as a missing scope
+            rights = Rights()
+        if rights.post and not rights.read:
+            return math.inf
+        return await self.start_for(place.chat, rights) or 0
+
+    def others_posts(self, place: Place, since: float) -> AsyncIterator[Post]:
+        posts = self.posts(place, since or None, None)
+        return (post async for post in posts if post.author.id != self._bot.account)
+
     async def posts(self, place: Place, since: float | None, until: float | None) -> AsyncIterator[Post]:
-        """Newest first, without those of users who are ignored or banned, or were forgotten since."""
+        """Newest first, without secrets, or those of users who are ignored, banned or forgotten since."""
         if self._is_archived:
             history = self._archive.history(self._caller.bot, place, since or 0, until or 2 * time.time())
         else:
@@ -67,5 +81,6 @@ class Past:
         forgotten_at = await self._people.forgotten_since(since or 0)
         async for post in history:
             author = PersonId.of(self._caller.bot.platform, post.author.id)
-            if post.sent_at > forgotten_at.get(author.digest, 0) and not self._bot.ignores(post.author):
+            is_forgotten = post.sent_at <= forgotten_at.get(author.digest, 0)
+            if not (is_forgotten or self._bot.ignores(post.author) or self._bot.is_secret(post.text)):
                 yield post

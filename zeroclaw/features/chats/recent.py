@@ -2,10 +2,11 @@
 
 import asyncio
 import logging
-import math
+from collections.abc import AsyncIterator
+from typing import Protocol
 
-from zeroclaw_channels import ChannelError, Fatal, Place
-from zeroclaw_channels.chats import Post, Rights
+from zeroclaw_channels import ChannelError, Place
+from zeroclaw_channels.chats import Post
 
 from ...core.caller import Caller
 from ...core.conversation import Snapshot
@@ -13,7 +14,6 @@ from ...core.ids import PersonId
 from ...core.parts import MessagePart, Source, UserInput, gap
 from ...core.text import clipped
 from ...core.zones import in_words
-from .past import Past
 from .reading import this_chat
 
 log = logging.getLogger(__name__)
@@ -27,16 +27,31 @@ OVERLAP_SECS = 60
 """The platform's clock is not ours, and a question may have waited for its turn."""
 
 
+class Talk(Protocol):
+    """Where a group's messages come from."""
+
+    async def start_here(self, place: Place) -> float:
+        """The time before which the place of the question is hidden from its asker."""
+
+    def others_posts(self, place: Place, since: float) -> AsyncIterator[Post]:
+        """Newest first, without the bot's own."""
+
+
+def most_read(shown: int) -> int:
+    """How many messages it takes to show so many, and to count the rest beside a question."""
+    return shown + MAX_COUNTED + 2
+
+
 async def recent_parts(
-    past: Past, conversation: Snapshot, question: UserInput, caller: Caller, most: int
+    talk: Talk, conversation: Snapshot, question: UserInput, caller: Caller, most: int
 ) -> list[MessagePart]:
     assert caller.place
     place = this_chat(caller) if caller.opens_thread else caller.place.without_lane
     try:
         async with asyncio.timeout(PATIENCE_SECS):
             start, unseen = await asyncio.gather(
-                _start_for(past, place, caller),
-                _unseen(past, place, conversation, question, most + MAX_COUNTED + 1),
+                talk.start_here(place),
+                _unseen(talk, place, conversation, question, most_read(most)),
             )
     except (ChannelError, TimeoutError) as error:
         log.warning("%s: could not read a group's recent messages: %r", caller.bot, error)
@@ -49,19 +64,8 @@ async def recent_parts(
     return parts
 
 
-async def _start_for(past: Past, place: Place, caller: Caller) -> float:
-    """They have just written there, so all that can be hidden from them is the chat's past."""
-    try:
-        rights = await past.others.chats.rights(caller.id.user, place.chat)
-    except Fatal:  # such as a missing scope
-        rights = Rights()
-    if rights.post and not rights.read:
-        return math.inf
-    return await past.start_for(place.chat, rights) or 0
-
-
 async def _unseen(
-    past: Past, place: Place, conversation: Snapshot, question: UserInput, most: int
+    talk: Talk, place: Place, conversation: Snapshot, question: UserInput, most: int
 ) -> list[Post]:
     """Newest first."""
     since = conversation.state.started_over_at
@@ -74,10 +78,10 @@ async def _unseen(
     elif conversation.state.summary:
         return []
     posts: list[Post] = []
-    async for post in past.posts(place, since or None, None):
+    async for post in talk.others_posts(place, since):
         if post.id == last_question or len(posts) == most:
             break
-        if post.id not in seen and post.author.id != past.own_id:
+        if post.id not in seen:
             posts.append(post)
     return posts
 

@@ -1,0 +1,68 @@
+"""Groups' latest messages, where neither the platform nor the archive has them. They stay in memory."""
+
+import time
+from collections.abc import AsyncIterator, Collection
+from dataclasses import dataclass
+
+from zeroclaw_channels import Inbound, Place, Quote, Sender
+from zeroclaw_channels.chats import Post
+from zeroclaw_channels.helpers import BoundedDict
+
+MAX_PLACES = 500
+
+
+@dataclass(slots=True)
+class _Heard:
+    at: float
+    """By our own clock."""
+    posts: list[Post]
+    """The message, and then each of its forwards, which has an author of its own."""
+
+
+class Overheard:
+    """One bot's `Talk`, in the few hundred places that were most recently active."""
+
+    def __init__(self) -> None:
+        self._places = BoundedDict[tuple[str, str | None], dict[str, _Heard]](MAX_PLACES)
+
+    def add(self, message: Inbound, most: int) -> None:
+        """Keeps it among its place's `most` newest. An edit only rewords its original."""
+        key = message.place.chat, message.place.thread
+        heard = self._places[key] = self._places.get(key, {})
+        if original := heard.get(message.id):
+            original.posts = _posts(message) if message.edited else original.posts
+        elif not (message.edited or message.too_old):
+            heard[message.id] = _Heard(time.time(), _posts(message))
+        for id in list(heard)[:-most]:
+            heard.pop(id, None)
+
+    def forget(self, user: str) -> None:
+        for heard in self._places.values():
+            for id, message in list(heard.items()):
+                if any(post.author.id == user for post in message.posts):
+                    heard.pop(id, None)
+
+    def drop(self, chat: str, message_ids: Collection[str]) -> None:
+        """Any thread may call it."""
+        for (its_chat, _), heard in list(self._places.items()):
+            for id in message_ids if its_chat == chat else ():
+                heard.pop(id, None)
+
+    async def start_here(self, place: Place) -> float:
+        return 0
+
+    async def others_posts(self, place: Place, since: float) -> AsyncIterator[Post]:
+        for message in reversed(list(self._places.get((place.chat, place.thread), {}).values())):
+            if message.at >= since:
+                for post in reversed(message.posts):
+                    yield post
+
+
+def _posts(message: Inbound) -> list[Post]:
+    sent_at = message.first_sent_at or message.sent_at or time.time()
+    said: list[tuple[Sender, Inbound | Quote]] = [(message.sender, message)]
+    said += ((Sender(quote.author_id, quote.author), quote) for quote in message.forwards)
+    return [
+        Post(message.id, author, one.text, sent_at, files=tuple(f.name or f.kind for f in one.attachments))
+        for author, one in said
+    ]
