@@ -15,12 +15,13 @@ from pathlib import Path
 import click
 
 from . import nanobot, report
-from .loads import LOADS, Load
+from .loads import BOTS, LOADS, PLATFORMS
 
 ROOT = Path(__file__).parents[2]
 ISOLATED = ("unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh")
-STAGGER_SECS = 1.3
+STAGGER_SECS = 0.7
 """Between bots that are measured at once, so that their first words and their edits do not coincide."""
+OWN_PATIENCE_SECS = 60
 
 
 def can_isolate():
@@ -28,27 +29,30 @@ def can_isolate():
 
 
 def batches(loads, platforms, bots):
-    """A crowd has the machine to itself. One chat leaves it idle, so those trials run side by side."""
+    """The trials, in lists of those that run side by side."""
     together = defaultdict(list)
     for name in loads:
         for platform, bot in itertools.product(LOADS[name].platforms, LOADS[name].bots):
             if platform in platforms and bot in bots and (bot == "zeroclaw" or platform == "telegram"):
-                # `solo` is where milliseconds are compared, so it is kept apart from the longer replies.
-                batch = name == "solo" if LOADS[name].chats == 1 else (name, platform, bot)
+                batch = LOADS[name].batch or (name, platform, bot)
                 together[batch].append({"load": name, "platform": platform, "bot": bot})
     return list(together.values())
 
 
-def run_batch(trials, prefix, patience):
-    """Bots start one at a time, and none is measured until all are warm."""
+def start_trial(trial, prefix, peer_patience):
+    click.echo("{load}: {bot} on {platform}".format_map(trial), err=True)
+    patience = OWN_PATIENCE_SECS if trial["bot"] == "zeroclaw" else peer_patience
+    command = [*prefix, sys.executable, "-m", "tests.bench.trial", *trial.values(), str(patience)]
+    return subprocess.Popen(command, cwd=ROOT, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+
+
+def run_batch(trials, prefix, peer_patience):
+    """No bot is measured until all are warm."""
     with contextlib.ExitStack() as stack:
-        warm = []
-        for trial in trials:
-            click.echo("{load}: {bot} on {platform}".format_map(trial), err=True)
-            command = [*prefix, sys.executable, "-m", "tests.bench.trial", *trial.values(), str(patience)]
-            process = subprocess.Popen(command, cwd=ROOT, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-            if stack.enter_context(process).stdout.readline():
-                warm.append((trial, process))
+        started = [
+            (trial, stack.enter_context(start_trial(trial, prefix, peer_patience))) for trial in trials
+        ]
+        warm = [(trial, process) for trial, process in started if process.stdout.readline()]
         for _, process in warm:
             os.write(process.stdin.fileno(), b"go\n")
             time.sleep(STAGGER_SECS)
@@ -75,9 +79,11 @@ def machine():
 
 @click.command()
 @click.option("--load", "loads", multiple=True, type=click.Choice(LOADS))
-@click.option("--platform", "platforms", multiple=True, type=click.Choice(Load.platforms))
-@click.option("--bot", "bots", multiple=True, type=click.Choice(Load.bots))
-@click.option("--patience", default=45, show_default=True, help="Seconds allowed beyond what a load needs.")
+@click.option("--platform", "platforms", multiple=True, type=click.Choice(PLATFORMS))
+@click.option("--bot", "bots", multiple=True, type=click.Choice(BOTS))
+@click.option(
+    "--patience", default=20, show_default=True, help="Seconds that nanobot gets beyond the even pace."
+)
 @click.option("--json", "output", type=Path, default=nanobot.FOLDER / "results.json", help="Write it here.")
 @click.option(
     "--publish",
@@ -90,7 +96,7 @@ def main(loads, platforms, bots, patience, output, publish):
     if publish:
         publish_all(report.merge([json.load(file) for file in publish]))
         return
-    plan = batches(loads or LOADS, platforms or Load.platforms, bots or Load.bots)
+    plan = batches(loads or LOADS, platforms or PLATFORMS, bots or BOTS)
     trials, prefix = [trial for batch in plan for trial in batch], ISOLATED if can_isolate() else ()
     if not trials:
         raise click.UsageError("Nothing to run: nanobot is on Telegram only, and loads.py leaves some out.")

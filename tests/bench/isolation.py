@@ -10,7 +10,6 @@ import io
 import json
 import logging
 import random
-import re
 import signal
 import sqlite3
 import tempfile
@@ -68,7 +67,7 @@ class Chat:
 
     async def longest_stall_ms(self, work):
         """The most CPU time that the event loop's thread spends between two answers to /health."""
-        address = re.findall(r"http://(127\S+)", self.stage.log.read_text())[-1]
+        address = (await self.stage.gateway_url()).removeprefix("http://")
         over = threading.Event()
         probing = asyncio.create_task(asyncio.to_thread(_probe, self.process, address, over))
         try:

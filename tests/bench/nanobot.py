@@ -17,9 +17,7 @@ import psutil
 
 from tests.sims.model import API_KEY
 
-from .loads import EDIT_INTERVAL_SECS
-
-VERSION = "0.3.5"
+VERSION = "0.5.0"
 FOLDER = Path(__file__).parents[2] / ".cache/bench"
 _PYTHON = FOLDER / "nanobot/bin/python"
 _PINS = (
@@ -63,7 +61,7 @@ def install():
     done.write_text(wanted)
 
 
-def command(stage):
+def command(stage, interval):
     """Give nanobot the stage's platform, model and users, and return what starts it."""
     if ways_out := [name for name, link in psutil.net_if_stats().items() if link.isup and name != "lo"]:
         raise SystemExit(f"nanobot runs only in a loopback-only network namespace. This one has {ways_out}.")
@@ -72,7 +70,7 @@ def command(stage):
         "token": stage.channel["bot_token"],
         "allowFrom": stage.channel["allowed_users"],
         "streaming": True,
-        "streamEditInterval": EDIT_INTERVAL_SECS,
+        "streamEditInterval": interval,
     }
     config = {
         "agents": {"defaults": {"provider": "custom", "model": "sim", "workspace": str(stage.workspace)}},

@@ -3,7 +3,7 @@
 import math
 
 from . import nanobot
-from .loads import LOADS, WORDS_PER_SEC
+from .loads import BOTS, LOADS, PLATFORMS
 
 BEGIN, END = "<!-- figures: written by `make bench` -->", "<!-- end of figures -->"
 README_BEGIN, README_END = "<!-- figures -->", "<!-- /figures -->"
@@ -12,15 +12,16 @@ COLUMNS = {
     "word_lag_ms": "Word lag (ms)",
     "even_pace_lag_ms": "Even pace (ms)",
     "to_model_ms": "To model (ms)",
-    "first_word_ms": "First word (ms)",
     "last_word_ms": "Last word (ms)",
-    "whole_reply_s": "Whole reply (s)",
-    "refused_calls": "Refused calls",
-    "wrong_replies": "Wrong replies",
+    "messages_per_reply": "Messages per reply",
     "cpu_us_per_delta": "CPU per delta (µs)",
     "busy_mb": "Memory (MB)",
 }
-SCALING = (("solo", "tenfold"), ("crowd", "thousand"))
+FAULTS = {
+    "refused_calls": "refused calls",
+    "wrong_replies": "wrong replies",
+    "unfinished_replies": "unfinished replies",
+}
 COLOURS = {"zeroclaw": "#0b6bcb", "nanobot": "#d9730d"}
 
 
@@ -31,7 +32,18 @@ def by_trial(results):
 def merge(runs):
     results = by_trial(row for run in runs for row in run["results"]).values()
     latest = {key: value for run in runs for key, value in run.items()}
-    return latest | {"results": sorted(results, key=lambda row: list(LOADS).index(row["load"]))}
+    return latest | {"results": list(results)}
+
+
+def _in_order(results):
+    def place(row):
+        return PLATFORMS.index(row["platform"]), list(LOADS).index(row["load"]), BOTS.index(row["bot"])
+
+    return sorted(results, key=place)
+
+
+def _name(row):
+    return f"{row['platform'].title()}, {row['load']}"
 
 
 def publish(docs, run):
@@ -64,7 +76,7 @@ def headlines(run):
     for label, (load, spell) in lines.items():
         measured = [trials.get((load, "telegram", bot)) for bot in COLOURS]
         rows.append([label, *(spell(row) if row else "–" for row in measured)])
-    setting = f"On a simulated Telegram, with a model that writes {WORDS_PER_SEC} words a second"
+    setting = "On a simulated Telegram, with a simulated model"
     table = _table(["", "zeroclaw", f"nanobot {nanobot.VERSION}"], rows, names=1)
     return f"{setting}:\n\n{table}\n\nMeasured once by `make bench`: {run['machine']}."
 
@@ -80,17 +92,12 @@ def _memory(row):
 
 
 def tables(run):
-    results, parts = run["results"], [f"Measured once: {run['machine']}."]
-    for platform in dict.fromkeys(row["platform"] for row in results):
-        rows = [_cells(row) for row in results if row["platform"] == platform]
-        parts += [f"### {platform.title()}", _table(["Load", "Bot", *COLUMNS.values()], rows, names=2)]
-    if any(row["unfinished_replies"] for row in results):
-        parts.append(
-            "`>`: given up with replies unfinished. `–`: half of the chats or more never got that far."
-        )
-    if scaling := list(_scaling(by_trial(results))):
-        head = ["Ten times the work", "Platform", "Bot", "CPU", "Memory above idle (MB)"]
-        parts += ["### Scaling", _table(head, scaling, names=3)]
+    results = _in_order(run["results"])
+    table = _table(["Load", "Bot", *COLUMNS.values()], map(_cells, results), names=2)
+    parts = [f"Measured once: {run['machine']}.", table]
+    if any(row["unfinished_replies"] or COLUMNS.keys() - row.keys() for row in results):
+        parts.append("`>`: given up with replies unfinished. `–`: does not apply, or was never reached.")
+    parts += [_faults(bot, rows) for bot in BOTS if (rows := [row for row in results if row["bot"] == bot])]
     if isolation := run.get("isolation"):
         rows = [[*name.split(": "), f"{value:,}"] for name, value in isolation.items()]
         parts += ["### One chat beside another", _table(["Figure", "Case", "Value"], rows, names=2)]
@@ -98,21 +105,21 @@ def tables(run):
 
 
 def _cells(row):
-    cells = [row["load"], row["bot"]]
+    cells = [_name(row), row["bot"]]
     for key in COLUMNS:
         at_least = ">" if row["unfinished_replies"] and key == "word_lag_ms" else ""
-        cells.append(f"{at_least}{row[key]:,.{1 if key.endswith('_s') else 0}f}" if key in row else "–")
+        digits = 1 if key == "messages_per_reply" else 0
+        cells.append(f"{at_least}{row[key]:,.{digits}f}" if key in row else "–")
     return cells
 
 
-def _scaling(trials):
-    for small, large in SCALING:
-        for (load, platform, bot), after in trials.items():
-            before = trials.get((small, platform, bot))
-            if load == large and before and not (before["unfinished_replies"] or after["unfinished_replies"]):
-                cpu = 10 * after["cpu_us_per_delta"] / before["cpu_us_per_delta"]
-                memory = " → ".join(f"{row['busy_mb'] - row['idle_mb']:.0f}" for row in (before, after))
-                yield [f"{small} → {large}", platform.title(), bot, f"{cpu:.1f}×", memory]
+def _faults(bot, rows):
+    """A sentence on what went wrong in one bot's trials."""
+    clauses = []
+    for key, fault in FAULTS.items():
+        counts = [f"{row[key]:,.0f} in {_name(row)}" for row in rows if row[key]]
+        clauses.append(f"{fault} ({'; '.join(counts)})" if counts else f"no {fault}")
+    return f"{bot} had {', '.join(clauses[:-1])} and {clauses[-1]}."
 
 
 def _table(head, rows, names):
@@ -122,12 +129,11 @@ def _table(head, rows, names):
 
 def plot(results):
     """A line for each load and platform, with a dot for each bot and a stroke for the even pace."""
-    lines = list(dict.fromkeys((row["platform"], row["load"]) for row in results))
-    lines.sort(key=lambda line: LOADS["solo"].platforms.index(line[0]))
+    lines = list(dict.fromkeys((row["platform"], row["load"]) for row in _in_order(results)))
     left, right, top, step = 150, 690, 62, 22
     bottom = top + step * len(lines)
     longest = max(max(row["word_lag_ms"], row["even_pace_lag_ms"]) for row in results)
-    low, high = 300, 1.6 * longest
+    low, high = 70, 1.6 * longest
 
     def x(ms):
         return round(left + (right - left) * math.log(max(ms, low) / low) / math.log(high / low), 1)
@@ -136,14 +142,14 @@ def plot(results):
     for at, (name, colour) in enumerate(COLOURS.items()):
         shapes += [_dot(left + 100 * at, 42, colour), _text(left + 100 * at + 10, 46, name)]
     shapes += [_line(left + 200, 34, left + 200, 50, "#222", 2), _text(left + 208, 46, "even pace")]
-    for secs in (0.5, 1, 2, 5, 10, 20, 50, 100, 200):
+    for secs in (0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50, 100, 200):
         if 1000 * secs <= high:
             at = x(1000 * secs)
             shapes += [_line(at, top, at, bottom, "#ddd"), _text(at, bottom + 16, f"{secs} s", "middle")]
     for number, (platform, load) in enumerate(lines):
         y = top + step * number + step // 2
         rows = [row for row in results if (row["platform"], row["load"]) == (platform, load)]
-        shapes += [_text(left - 12, y + 4, f"{platform.title()}, {load}", "end")]
+        shapes += [_text(left - 12, y + 4, _name(rows[0]), "end")]
         shapes += [_line(left, y, right, y, "#eee")]
         for row in rows:
             # Apart, so that one bot's dot never hides the other's.

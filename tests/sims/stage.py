@@ -85,6 +85,14 @@ class Stage:
     def outbox(self):
         return self.bot._outbox
 
+    async def gateway_url(self):
+        """Of the daemon that runs as a process of its own."""
+        found = await eventually(
+            lambda: self.log.exists() and re.findall(r"http://127[\d.:]+", self.log.read_text()),
+            "the gateway",
+        )
+        return found[-1]
+
     def save(self):
         (self.home / "config.toml").write_text(tomli_w.dumps(self.config))
 

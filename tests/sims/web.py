@@ -1,9 +1,15 @@
 """People at a web bot. The platform is the daemon's own, so this is only a client."""
 
+import asyncio
 import contextlib
+import json
+import re
+import time
+import uuid
 
 import aiohttp
 
+from .platform import ALICE, Call, PlatformSim, Shown
 from .server import eventually
 
 TOKENS = {name: f"{name}-0123456789abcdef" for name in ("ada", "bob")}
@@ -48,3 +54,69 @@ async def until(socket, kind):
     while frames[-1]["type"] != kind:
         frames.append(await socket.receive_json(timeout=30))
     return frames
+
+
+class WebSim(PlatformSim):
+    """Open chat pages, which make the requests that `chat.js` makes. A chat is a person's one session."""
+
+    platform = "web"
+
+    def __init__(self, **options):
+        super().__init__(**options)
+        self._tokens, self._pages = {}, {}
+        self._open = contextlib.AsyncExitStack()
+
+    async def __aexit__(self, *_):
+        await self._open.aclose()
+        await super().__aexit__()
+
+    def table(self):
+        return {"tokens": self._tokens}
+
+    def user_id(self, user):
+        self._tokens[f"user{user}"] = f"{user}-0123456789abcdef"
+        return f"user{user}"
+
+    def dm(self, user=ALICE):
+        return self.user_id(user)
+
+    def limits(self, op, chat):
+        return {}
+
+    async def connect(self, gateway):
+        """Open a page for everybody who has been named so far."""
+        for chat, token in self._tokens.items():
+            headers = {"Authorization": f"Bearer {token}", "X-Time-Zone": "UTC"}
+            page = aiohttp.ClientSession(
+                gateway, headers=headers, raise_for_status=True, read_bufsize=1 << 20
+            )
+            self._pages[chat] = await self._open.enter_async_context(page)
+            events = await page.get("/chat/events", timeout=aiohttp.ClientTimeout())
+            self._open.callback(asyncio.create_task(self._follow(chat, events)).cancel)
+        self.connected.set()
+
+    async def say(self, chat, text, **_):
+        form = aiohttp.FormData({"id": uuid.uuid4().hex, "text": text}, default_to_multipart=True)
+        async with self._pages[chat].post(f"/chat/sessions/{chat}", data=form) as response:
+            await response.read()
+        async with self._pages[chat].get("/api/sessions") as response:
+            await response.read()
+
+    async def _follow(self, chat, events):
+        async for line in events.content:
+            frame = json.loads(line.strip() or "{}")
+            if frame.get("kind") == "bot" or frame.get("type") == "removed":
+                asyncio.get_running_loop().call_later(self.latency, self._draw, chat, frame)
+
+    def _draw(self, chat, frame):
+        text = re.sub(r"<[^>]*>", " ", frame.get("html", ""))
+
+        def draw():
+            if frame["type"] == "removed":
+                self.take_off_screen(chat, frame["id"])
+            elif any(message.id == frame["id"] for message in self.chats[chat]):
+                self.message(chat, frame["id"]).text = text
+            else:
+                self.chats[chat].append(Shown(frame["id"], text))
+
+        self._logged(Call(time.monotonic(), "edit", chat, text), draw)
