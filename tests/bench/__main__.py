@@ -29,14 +29,14 @@ def can_isolate():
 
 
 def batches(loads, platforms, bots):
-    """The trials, in lists of those that run side by side."""
+    """The trials, by their batch. Those of one batch run side by side."""
     together = defaultdict(list)
     for name in loads:
         for platform, bot in itertools.product(LOADS[name].platforms, LOADS[name].bots):
             if platform in platforms and bot in bots and (bot == "zeroclaw" or platform == "telegram"):
                 batch = LOADS[name].batch or (name, platform, bot)
                 together[batch].append({"load": name, "platform": platform, "bot": bot})
-    return list(together.values())
+    return together
 
 
 def start_trial(trial, prefix, peer_patience):
@@ -46,8 +46,9 @@ def start_trial(trial, prefix, peer_patience):
     return subprocess.Popen(command, cwd=ROOT, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 
 
-def run_batch(trials, prefix, peer_patience):
-    """No bot is measured until all are warm."""
+@contextlib.contextmanager
+def measuring(trials, prefix, peer_patience, results):
+    """The trials run during the block, and then add to `results`. None begins until all bots are warm."""
     with contextlib.ExitStack() as stack:
         started = [
             (trial, stack.enter_context(start_trial(trial, prefix, peer_patience))) for trial in trials
@@ -56,13 +57,14 @@ def run_batch(trials, prefix, peer_patience):
         for _, process in warm:
             os.write(process.stdin.fileno(), b"go\n")
             time.sleep(STAGGER_SECS)
-        return [trial | json.loads(line) for trial, process in warm if (line := process.stdout.readline())]
+        yield
+        results += [trial | json.loads(line) for trial, process in warm if (line := process.stdout.readline())]
 
 
 def measure_isolation():
     click.echo("isolation: zeroclaw on discord", err=True)
     command = [sys.executable, "-m", "tests.bench.isolation"]
-    return json.loads(subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, check=True).stdout)
+    return json.loads(subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE).stdout or "{}")
 
 
 def publish_all(run):
@@ -97,7 +99,7 @@ def main(loads, platforms, bots, patience, output, publish):
         publish_all(report.merge([json.load(file) for file in publish]))
         return
     plan = batches(loads or LOADS, platforms or PLATFORMS, bots or BOTS)
-    trials, prefix = [trial for batch in plan for trial in batch], ISOLATED if can_isolate() else ()
+    trials, prefix = [trial for batch in plan.values() for trial in batch], ISOLATED if can_isolate() else ()
     if not trials:
         raise click.UsageError("Nothing to run: nanobot is on Telegram only, and loads.py leaves some out.")
     if any(trial["bot"] == "nanobot" for trial in trials):
@@ -106,16 +108,17 @@ def main(loads, platforms, bots, patience, output, publish):
         nanobot.install()
     run = {"machine": machine(), "results": []}
     output.parent.mkdir(parents=True, exist_ok=True)
-    for batch in plan:
-        run["results"] += run_batch(batch, prefix, patience)
-        output.write_text(json.dumps(run, indent=1) + "\n")
     is_whole = not (loads or platforms or bots)
-    if is_whole:
-        run["isolation"] = measure_isolation()
+    for name, batch in plan.items():
+        with measuring(batch, prefix, patience, run["results"]):
+            if is_whole and name == "long":  # which leaves a core idle for as long as this takes
+                run["isolation"] = measure_isolation()
         output.write_text(json.dumps(run, indent=1) + "\n")
     click.echo(f"{report.tables(run)}\nThe figures are in {output}.")
     if failed := len(trials) - len(run["results"]):
         raise click.ClickException(f"{failed} of {len(trials)} trials failed. The reasons are above.")
+    if is_whole and not run["isolation"]:
+        raise click.ClickException("`python -m tests.bench.isolation` failed. The reason is above.")
     if is_whole:
         publish_all(run)
 

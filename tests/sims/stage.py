@@ -90,6 +90,7 @@ class Stage:
         found = await eventually(
             lambda: self.log.exists() and re.findall(r"http://127[\d.:]+", self.log.read_text()),
             "the gateway",
+            90,
         )
         return found[-1]
 
