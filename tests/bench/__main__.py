@@ -58,7 +58,9 @@ def measuring(trials, prefix, peer_patience, results):
             os.write(process.stdin.fileno(), b"go\n")
             time.sleep(STAGGER_SECS)
         yield
-        results += [trial | json.loads(line) for trial, process in warm if (line := process.stdout.readline())]
+        results += [
+            trial | json.loads(line) for trial, process in warm if (line := process.stdout.readline())
+        ]
 
 
 def measure_isolation():

@@ -7,9 +7,10 @@ import pytest
 
 from tests.bench import nanobot, report
 from tests.bench.even_pace import EvenPace
-from tests.bench.loads import LOADS
+from tests.bench.loads import LOADS, Load
 from tests.bench.replies import WORD
-from tests.sims.stage import simulator
+from tests.bench.trial import Trial
+from tests.sims.stage import simulator, staged
 
 
 def row(load, bot="zeroclaw", **figures):
@@ -58,6 +59,17 @@ def test_a_crowd_is_varied_and_the_same_every_time_and_repeats_no_word():
     assert all(text[-1] in ".?!" for text in texts)
     for mark in ("\n- ", "\n1. ", "\n## ", "\n```"):
         assert 0 < sum(mark in text for text in texts) < len(texts) / 2
+
+
+async def test_a_trial_follows_every_word_to_the_chat_page(tmp_path):
+    async with staged(tmp_path, "web") as stage:
+        trial = Trial(stage, Load(1, ("web",), words=15))
+        await trial.start("zeroclaw")
+        await trial.warm_up()
+        figures = await trial.measure(patience=60)
+
+    assert figures["unfinished_replies"] == figures["wrong_replies"] == 0
+    assert trial.written and all(trial.shown[word] > at for word, at in trial.written.items())
 
 
 def test_nanobot_is_not_started_where_it_could_reach_out(monkeypatch):

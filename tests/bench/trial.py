@@ -95,9 +95,9 @@ class Trial:
         await self.platform.say(chat, f"question-{number}", user=user, mention=group)
 
     async def settle(self, give_up, quiet):
-        """Wait until every reply's last word is shown and the bot is quiet, or the time is up."""
+        """Wait until every reply's last word is shown and the bot has stopped writing, or the time is up."""
         while (now := time.monotonic()) < give_up and self.stage.process.returncode is None:
-            writes = (call.at for call in reversed(self.platform.calls) if call.op != "typing")
+            writes = (call.at for call in reversed(self.platform.calls) if call.op not in ("typing", "react"))
             if now - next(writes, now) > quiet and not self.unfinished():
                 return
             await asyncio.sleep(0.25)
