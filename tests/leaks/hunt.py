@@ -27,8 +27,5 @@ async def hunt(home, seed, steps):
 
 async def run(home, seed, steps):
     """Returns the figures and the problems, as each run of the soak does."""
-    for done in range(0, steps, STEPS_IN_A_WORLD):
-        own_seed = seed + done // STEPS_IN_A_WORLD
-        if problems := await hunt(home / str(own_seed), own_seed, min(STEPS_IN_A_WORLD, steps - done)):
-            return {"clean steps": done}, problems
-    return {"clean steps": steps}, []
+    problems = await hunt(home, seed, steps)
+    return {"clean steps": 0 if problems else steps}, problems

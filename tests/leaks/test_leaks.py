@@ -1,5 +1,8 @@
+import pytest
+
 from .hunt import hunt
 
 
-async def test_nothing_leaks_while_people_act_at_random(tmp_path):
-    assert await hunt(tmp_path, seed=1, steps=400) == []
+@pytest.mark.parametrize(("seed", "steps"), [(1, 400), (4, 250)], ids=["history", "archive"])
+async def test_nothing_leaks_while_people_act_at_random(tmp_path, seed, steps):
+    assert await hunt(tmp_path, seed, steps) == []

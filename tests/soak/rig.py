@@ -23,7 +23,7 @@ WORD = re.compile(r"q\d+w\d+")
 # Importing the SDKs takes far longer than a daemon lives here, so each is forked with that done.
 _FORKS = multiprocessing.get_context("forkserver")
 _SLOW_IMPORTS = ["zeroclaw.daemon.daemon", *(f"zeroclaw_channels.{name}.channel" for name in PLATFORMS)]
-_FORKS.set_forkserver_preload([__name__, "openai", *_SLOW_IMPORTS])
+_FORKS.set_forkserver_preload([__name__, *_SLOW_IMPORTS])
 
 
 def _be_the_daemon(home, log):

@@ -8,7 +8,7 @@ from tests.sims.platform import ALICE, MALLORY
 from tests.sims.stage import staged
 from zeroclaw.chat.commands.table import Commands
 from zeroclaw.core.request import ChatOrigin, Command, Content, TurnRequest
-from zeroclaw_channels import Inbound, Place, Press, Sender
+from zeroclaw_channels import Inbound, Place, Press, Quote, Sender
 
 
 @pytest.mark.parametrize(
@@ -55,11 +55,15 @@ async def test_a_command_that_fails_says_so_and_does_not_wait_for_a_restart(stag
     assert await stage.store.inbox.waiting(stage.bot.name) == []
 
 
-async def test_an_edit_that_pastes_the_address_of_a_sign_in_is_shown_to_no_model(stage):
+async def test_no_model_sees_the_address_of_a_sign_in_through_an_edit_or_a_quotation(stage):
     await stage.start()
     asked = Inbound("7", Place(stage.chat), Sender(stage.platform.user_id(ALICE)), "hello")
     pasted = replace(asked, text=f"http://127.0.0.1/sign-in/{'0' * 32}/callback?code=the-code")
-    for message in (asked, pasted.as_edit(time.time()), replace(asked, id="8")):
+    for message in (
+        asked,
+        pasted.as_edit(time.time()),
+        replace(asked, id="8", quote=Quote("Alice", pasted.text)),
+    ):
         await stage.bot.receive([message])
         await stage.rests()
     _, second = stage.model.requests

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from zeroclaw_channels import Attachment, ChannelError, Inbound, Quote
@@ -31,6 +31,8 @@ class RequestReader:
     """Reads the chat messages of one turn."""
 
     files: AttachmentReader
+    is_secret: Callable[[str], object] = lambda _: False
+    """Whether a text holds what no model may see. Such a quotation is left out."""
     zone: str | None = None
     """The asker's time zone. None is the machine's."""
     may_be_silent: bool = False
@@ -60,10 +62,13 @@ class RequestReader:
             *([THREAD_MISSING] if earlier is None else []),
             *([MAY_BE_SILENT] if self.may_be_silent and is_unaddressed else []),
         ]
-        parts = (
+        quoted = (
             *quotations("thread", earlier or (), platform, self.zone),
             *quotations("quoted", quotes, platform, self.zone),
             *quotations("forwarded", _forwards(requests), platform, self.zone),
+        )
+        parts = (
+            *(part for part in quoted if not self.is_secret(part.text)),
             MessagePart("note", " ".join(remarks)),
             *(
                 MessagePart(

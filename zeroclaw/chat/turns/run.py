@@ -280,7 +280,9 @@ class TurnRun:
             asker=caller.id,
             is_guests=not caller.named,
         )
-        return RequestReader(files, zone, self._request.options.may_be_silent)
+        return RequestReader(
+            files, self._chat.commands.table.pasted_in, zone, self._request.options.may_be_silent
+        )
 
     async def _add_question(self, history: History, opening: Opening, zone: str | None) -> None:
         """Open the turn with what was sent, unless none of it can be used."""
