@@ -91,7 +91,6 @@ class World(logging.Handler):
         """Those who have left the groups that are not open to all."""
         self.platform.chats = MemoryChats(self)
         self.platform.chats.has_history = past == "history"
-        self.has_archive = past == "archive"
         self._owed = []
         self._scripts = {}
         self._searched = 0
@@ -120,8 +119,9 @@ class World(logging.Handler):
         return self.is_open(chat) or (chat in (GROUPS[1], PRIVATE_THREAD) and person not in self.left)
 
     def _is_heard(self, person, is_addressed):
-        """An archive keeps all that a group can see, even a question that the bot refuses."""
-        return self.is_admitted(person) or not is_addressed or (self.has_archive and self.place.group)
+        """A bot that keeps a group's past itself keeps all of it, even a question that it refuses."""
+        keeps_it = self.place.group and not self.platform.chats.has_history
+        return self.is_admitted(person) or not is_addressed or keeps_it
 
     # What people do
 
@@ -302,7 +302,7 @@ async def world_in(home, random, past):
             patch("zeroclaw.features.sign_ins.feature.POLL_SECS", 0.1),
             patch("zeroclaw.features.knowledge.library.SWEEP_SECS", 0),
             # Only Telegram has the key for it, and its SDK takes seconds to import.
-            patch.object(DiscordConfig, "archive_secs", 86_400 if world.has_archive else 0),
+            patch.object(DiscordConfig, "archive_secs", 86_400 if past == "archive" else 0),
         ):
             logging.getLogger("zeroclaw").addHandler(world)
             try:

@@ -79,6 +79,7 @@ class Bot(Listener):
         self._dispatcher = Dispatcher(services, access, chat, agents)
         self._intake = Intake(services, access, chat, self._admission, self._dispatcher)
         self._gestures = Gestures(features, access, chat, self._admission, self._dispatcher, self._intake)
+        self._admissions_as_of: object = None
         self._first_started: float | None = None
         self._bots = services.bots
         self.account = ""
@@ -129,6 +130,9 @@ class Bot(Listener):
 
     async def refresh_admissions(self) -> None:
         """Take in whom another process has let in or out."""
+        as_of = (self._store.database.version(), self.agent().settings)
+        if as_of == self._admissions_as_of:
+            return
         admissions = self._store.admissions
         if banned := set(self._access.banned):  # a copy, since a /ban may come meanwhile
             lifted = banned - await admissions.banned(self.name)
@@ -139,6 +143,7 @@ class Bot(Listener):
                 self._access.invited |= await admissions.invited(self.name)
                 self.update(self.plan, self._agents, bound)
         await self._admission.record_owner(self.agent().settings)
+        self._admissions_as_of = as_of
 
     def switch_to(self, channel: Channel[Any]) -> None:
         """It has reconnected with new settings. Live replies stay on the old channel while that works."""
