@@ -118,8 +118,12 @@ async def keep_notes(world, person):
 @action(8)
 async def publish_a_document(world, person):
     """Only an owner may. Anybody else's words stay where they were said."""
+    owners = world.stage.access.owner_ids
+    if owners and world.random.random() < 0.5:
+        person = owners[0]
+        world.place = Place(f"dm{person}")
     word = world.lasting_word("a document", person)
-    if world.is_admitted(person) and person in world.stage.access.owner_ids:
+    if world.is_admitted(person) and person in owners:
         world.words.publish(word, AUDIENCES)
     await world.ask(person, ("file_write", {"path": f"shared/{person}.md", "content": f"handbook {word}"}))
 

@@ -46,7 +46,7 @@ def _shared_folder(paths: PathPolicy, toolbox: Toolbox, caller: Caller) -> str:
     folder = paths.folders.workspace / SHARED
     if paths.workspace == paths.folders.workspace or not folder.is_dir():
         return ""
-    offered = {spec.name for spec in toolbox.specs(caller)}
+    offered = set(toolbox.names(caller))
     if offered.isdisjoint(FILE_TOOLS):
         return ""
     for_shell = (
