@@ -14,8 +14,8 @@ from tests.zeroclaw.test_other_chats import run_now, use
 from zeroclaw.chat.admission import groups
 from zeroclaw.chat.admission.private_chats import NOT_IN_PRIVATE
 from zeroclaw.chat.admission.strangers import NOT_ADMITTED
+from zeroclaw.chat.limits import Claimant, Slots
 from zeroclaw.chat.turns.fairness import fair_position
-from zeroclaw.chat.turns.limits import Claimant, Slots
 from zeroclaw.core.request import ChatOrigin, Content, Trigger, TurnRequest
 from zeroclaw.store.inbox import InboxMessage
 from zeroclaw.store.keys import place_from_key, place_key

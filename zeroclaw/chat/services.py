@@ -8,7 +8,7 @@ from zeroclaw_config.ids import BotId
 from ..core.redact import Redactor
 from ..store import Store
 from .feature import Feature, RunningBot
-from .turns.limits import Limits
+from .limits import Limits
 
 
 @dataclass(frozen=True)

@@ -21,9 +21,9 @@ from ...store.inbox import InboxMessage
 from ...store.replies import PendingReplies
 from ..admission.access import AccessList
 from ..commands.spec import CommandHandler
+from ..limits import Claimant, HeldSlots, Slots
 from ..services import Services
 from ..trace import TurnTrace
-from .limits import Claimant, HeldSlots, Slots
 from .queue import TurnQueue
 from .run import TurnRun
 from .screen import Chat

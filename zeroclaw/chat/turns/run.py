@@ -9,7 +9,7 @@ from pathlib import Path
 
 from sqlalchemy import Connection
 
-from zeroclaw_channels import Sender
+from zeroclaw_channels import Ledger, Sender
 from zeroclaw_channels.helpers import shorten
 from zeroclaw_providers import Message, MessageStream
 
@@ -134,7 +134,8 @@ class TurnRun:
             self._screen.mark_end()
         ledger = turn.delivery.ledger if turn.delivery else turn.ledger
         is_settled = turn.delivery is not None and turn.delivery.is_settled
-        await self._store.turns.close(trace.bot, turn.messages, ledger, is_settled, self._record_delivery)
+        record = partial(self._record_delivery, ledger)
+        await self._store.turns.close(trace.bot, turn.messages, ledger, is_settled, record)
 
     # Working
 
@@ -398,12 +399,11 @@ class TurnRun:
     def _for_record(self, text: str) -> str:
         return printable(shorten(self._services.redact(text), MAX_REASON_CHARS))
 
-    def _record_delivery(self, db: Connection) -> None:
+    def _record_delivery(self, ledger: Ledger, db: Connection) -> None:
         for watcher in self._watchers:
             watcher.record_delivery(db)
-        if delivery := self._turn.delivery:
-            for feature in self._services.features:
-                feature.record_answer(db, self._trace.bot, delivery.ledger)
+        for feature in self._services.features if self._screen else ():
+            feature.record_answer(db, self._trace.bot, ledger)
 
     def _report_end(self) -> None:
         trace = self._trace

@@ -25,8 +25,8 @@ from zeroclaw_channels import Ledger, Notice, Reply
 from ...core.abort import AbortSignal
 from ...core.retraction import Retraction
 from ...store.inbox import InboxMessage
+from ..limits import HeldSlots
 from ..replies.delivery import Delivery, new_ledger
-from .limits import HeldSlots
 from .retractions import DELETED
 
 MAX_ATTEMPTS = 4

@@ -12,8 +12,8 @@ from zeroclaw_channels import ChannelError, Place
 from zeroclaw_providers import ToolCall
 
 from ...chat.feature import RunningBot
+from ...chat.limits import Slots
 from ...chat.replies.presenter import NO_REPLY
-from ...chat.turns.limits import Slots
 from ...core.caller import Caller, Role
 from ...core.ids import PersonId
 from ...core.text import clipped

@@ -17,7 +17,7 @@ from ....core.abort import Aborted, AbortSignal
 from ....core.images import ImageError, is_image, read_image
 from ....core.parts import MessagePart, Source
 from ....documents import Unreadable, needs_worker, read_document
-from ..limits import Claimant, Slots
+from ...limits import Claimant, Slots
 from .saving import save
 from .transcription import Unusable, transcribe
 
