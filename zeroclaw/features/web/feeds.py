@@ -16,12 +16,13 @@ class Feed:
     """The frames that one connection has yet to send."""
 
     def __init__(self, session: str | None) -> None:
-        self._session = session
+        self.session = session
+        """None for a page's, which is of all the person's sessions."""
         self._frames: asyncio.Queue[Json] = asyncio.Queue(MAX_WAITING_FRAMES)
         self._has_gap = False
 
     def offer(self, session: str, frame: Json) -> None:
-        if self._session in (None, session):
+        if self.session in (None, session):
             try:
                 self._frames.put_nowait(frame | {"session_id": session})
             except asyncio.QueueFull:
@@ -60,6 +61,10 @@ class Feeds:
             feeds.remove(feed)
             if not feeds:
                 del self._by_user[user]
+
+    def is_followed(self, session: Session) -> bool:
+        """Whether a program reads this session."""
+        return any(feed.session == session.id for feed in self._by_user.get(session.user, ()))
 
     def publish(self, session: Session, frame: Json) -> None:
         for feed in self._by_user.get(session.user, ()):

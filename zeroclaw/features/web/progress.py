@@ -33,7 +33,7 @@ class Progress(TurnWatcher):
             self._publish({"type": "began"})
 
     def see(self, event: AgentEvent, messages: Sequence[Message]) -> None:
-        if isinstance(event, MessageUpdate):
+        if isinstance(event, MessageUpdate) and self._site.feeds.is_followed(self._session):
             # No frame takes text back, so an end that is too short to be known for a secret waits.
             text = self._redact.growing(_text([*_replies(messages), event.event.partial]))
             self._stream(text[: 1 - MIN_SECRET_CHARS])
