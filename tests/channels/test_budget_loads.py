@@ -12,7 +12,7 @@ import pytest
 
 from tests.sims import clock
 from tests.sims.channel import FakeChannel, now
-from zeroclaw_channels import Ledger, Notice, Place, Reply, Writer
+from zeroclaw_channels import Ledger, Place, Prose, Reply, Writer
 from zeroclaw_channels.discord.limits import RULES as DISCORD_RULES
 from zeroclaw_channels.markdown.dialect import PlainDialect
 from zeroclaw_channels.ratelimit.rules import Op
@@ -62,7 +62,7 @@ async def take(channel, turn, words, per_second, delay):
     while count < words:
         while count < words and turn.written[count] <= now() + 1e-9:
             text, count = text + word(count), count + 1
-        writer.show(Reply((Notice(text),), finished=count == words))
+        writer.show(Reply((Prose(text),), finished=count == words))
         await asyncio.sleep(min(MERGE_SECS, turn.written[-1] - now()))
     assert await running
     await seen

@@ -9,14 +9,14 @@ from hypothesis import strategies as st
 
 from tests.sims import clock
 from tests.sims.channel import FakeChannel, now
-from zeroclaw_channels import Activity, Ledger, Place, Prose, Reply, Writer
+from zeroclaw_channels import Activity, Ledger, Notice, Place, Prose, Reply, Writer
 from zeroclaw_channels.discord.dialect import DiscordDialect
 from zeroclaw_channels.discord.limits import RULES as DISCORD_RULES
 from zeroclaw_channels.errors import RateLimited, Unavailable, Uncertain
 from zeroclaw_channels.markdown.blocks import Source, parse
 from zeroclaw_channels.markdown.endings import finished_lines
 from zeroclaw_channels.ratelimit.rules import Op, Rank
-from zeroclaw_channels.reply import Button
+from zeroclaw_channels.reply import Break, Button
 from zeroclaw_channels.slack.dialect import SlackDialect
 from zeroclaw_channels.slack.limits import RULES as SLACK_RULES
 
@@ -38,6 +38,18 @@ HERE = Place("chat")
         ("```\ncode\n```\n\nThen", 100, "code"),
         ("- one\n- two. And\n  - below\n  - more", 0, "one"),
         ("one\ntwo\nthree", 0, ""),
+        ("One. Two.", 0, "One. Two."),
+        ("Ask Prof. Who or Mrs. Hall, see Fig. 3, pens, ink etc. and wait... then", 0, ""),
+        ("Well done! 🎉 Now", 0, ""),
+        ("هل أنت بخير؟ نعم أنا", 0, "هل أنت بخير؟"),
+        ("यह ठीक है। अब हम", 0, "यह ठीक है।"),
+        ("One.\n\n**Step two**\n\nThr", 100, "One."),
+        ("One.\n\n> Two. Three.\n>\n> Four. Fi", 0, "One."),
+        ("One.\n\n- two\n- three\n- fo", 100, "One."),
+        ("---\n\nTwo", 100, ""),
+        ("You need\n- one", 0, ""),
+        ("One.\n\n| a | b |\n|---|---|\n| 1 | 2 |\n| 3 | 4 |", 0, "One."),
+        ("One.\n\n| a | b | c | d |\n|-|-|-|-|\n| 1 | 2 | 3 | 4 |\n| 5 | 6 | 7 | 8 |", 0, "One."),
     ],
 )
 def test_a_message_may_end_only_where_a_reader_would_expect(markdown, spare_chars, finished):
@@ -168,6 +180,117 @@ def test_a_stopped_reply_begins_no_new_message_for_its_text():
         await scene.stream(essay(9))
 
     assert len(Scene().play(script)) == 1
+
+
+def test_a_last_sentence_does_not_wait_for_another():
+    async def script(scene):
+        scene.show(Prose("Which of them do you mean?"))
+        await asyncio.sleep(5)
+        assert scene.channel.texts("chat") == ["Which of them do you mean?"]
+
+    Scene().play(script)
+
+
+def test_a_native_stream_begins_at_once_or_is_not_used():
+    """Its start is chosen while there is room for one, so it must not then wait while others take that."""
+    scene = Scene(FakeChannel(SlackDialect(append_only=True), rules=SLACK_RULES, native="stream"))
+
+    async def script(scene):
+        for other in range(5):
+            scene.channel.budget.request(Op.STREAM_START, Place(str(other)), Rank.URGENT)
+        scene.show(Prose("Here it is "))
+        await asyncio.sleep(0.2)
+        assert scene.channel.made(Op.STREAM_START)
+
+    scene.play(script)
+
+
+def test_a_status_is_not_cut_at_its_sentences():
+    status = "⏳ The model is busy. Trying again in 40 s…"
+
+    async def script(scene):
+        scene.show(Notice(status))
+        await asyncio.sleep(40)
+        assert scene.channel.texts("chat") == [status]
+
+    Scene().play(script)
+
+
+def test_what_a_tool_prints_stays_with_its_line():
+    async def script(scene):
+        scene.show(Activity("1", "shell", "make"))
+        await asyncio.sleep(1)
+        scene.show(Activity("1", "shell", "make", output="compiling"))
+        await asyncio.sleep(60)
+        [text] = scene.channel.texts("chat")
+        assert "compiling" in text
+
+    Scene().play(script)
+
+
+def test_a_tool_that_fails_leaves_the_text_below_it_in_its_message():
+    async def script(scene):
+        first, second = Activity("1", "shell", "ls"), Activity("2", "fetch")
+        scene.show(first)
+        await asyncio.sleep(5)
+        scene.show(first, second)
+        await asyncio.sleep(5)
+        scene.show(Activity("1", "shell", "ls", "failed"), second)
+
+    scene = Scene()
+    assert scene.play(script) == ["⚠️ `shell` `ls`", "🔧 `fetch`"]
+    assert not scene.channel.made(Op.DELETE)
+
+
+def test_the_answer_after_a_failed_tool_still_ends_without_an_edit():
+    async def script(scene):
+        scene.show(Activity("1", "shell", "ls"))
+        await asyncio.sleep(5)
+        failed = Activity("1", "shell", "ls", "failed")
+        scene.show(failed, Prose("It failed.\n\n"))
+        await asyncio.sleep(30)
+        scene.show(failed, Prose("It failed.\n\nSorry."))
+
+    scene = Scene()
+    assert scene.play(script)[-1] == "Sorry."
+
+
+def test_a_new_attempt_is_not_cut_where_the_last_one_ended():
+    async def script(scene):
+        scene.show(Prose("Of course\n\n"))
+        await asyncio.sleep(5)
+        scene.show(Prose("Of course\n\nFirst this.\n\n"))
+        await asyncio.sleep(1)
+        assert len(scene.channel.texts("chat")) == 2
+        scene.show(Prose("Of course I can."))
+
+    assert Scene().play(script) == ["Of course I can."]
+
+
+def test_a_new_attempt_may_end_its_messages_early_too():
+    async def script(scene):
+        await scene.stream(essay(12, "x"))
+        scene.show()
+        await asyncio.sleep(5)
+        await scene.stream(essay(30))
+
+    scene = Scene()
+    texts = scene.play(script)
+    assert 2 < len(texts) <= 4 and "\n\n".join(texts) == essay(30)
+
+
+def test_text_from_before_an_approval_stays_above_it():
+    before = "First this.\n\nThen I will run"
+
+    async def script(scene):
+        scene.show(Prose(before))
+        await asyncio.sleep(2)
+        scene.show(Prose(before), Break())
+        await asyncio.sleep(30)
+        assert scene.channel.texts("chat") == [before]
+        scene.show(Prose(before), Break(), Prose("Done."))
+
+    assert Scene().play(script) == [before, "Done."]
 
 
 @pytest.mark.parametrize("platform", ["slack", "discord"])

@@ -7,12 +7,13 @@ its message. That is why a nearly full page ends at the next paragraph, rather t
 import bisect
 import operator
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import regex
 
 from .dialect import Dialect, Page
+from .endings import cut_like
 from .lines import Line
 
 FULL_AT_PARAGRAPH = 0.9
@@ -81,9 +82,10 @@ class Packer:
             if sheet.lines and self._ends_before(sheet, line):
                 sheet = self.seal(sheet)
             if ended := self._ended_within(sheet, line):
-                sheet = self.seal(ended)
-                if (length := len(ended.lines[-1].text)) < len(line.text):
-                    queue.appendleft(line.tail(length))
+                full, rest = ended
+                sheet = self.seal(full)
+                if rest:
+                    queue.appendleft(rest)
                 continue
             known_cut = self._known_cut(sheet, line)
             fuller = self._with(sheet, line) if known_cut is None else None
@@ -112,6 +114,13 @@ class Packer:
             self._spelled[index] = _Spelled(dialect, sheet.lines, page)
         return Sheet((*sheet.sealed, page) if page.text else sheet.sealed)
 
+    def drop_stale_ends(self, pages: Sequence[Page]) -> None:
+        """Forget each early end that the newest `pages` do not have, because the text has changed."""
+        for index, draft in list(self.early_ends.items()):
+            lines = pages[index].lines if index < len(pages) else ()
+            if len(lines) != len(draft.lines) or not cut_like(lines[-1], draft.lines[-1]):
+                del self.early_ends[index]
+
     def _ends_before(self, sheet: Sheet, line: Line) -> bool:
         if sheet.lines[-1].heading or sheet.lines[-1].people:
             return False
@@ -122,15 +131,16 @@ class Packer:
         fill = max(sheet.load) / self._format_of(len(sheet.sealed)).room
         return fill >= (FULL_AT_PARAGRAPH if line.gap else FULL_AT_LINE)
 
-    def _ended_within(self, sheet: Sheet, line: Line) -> Sheet | None:
-        """The sheet with as much of `line` as comes before the page's early end, if that lies in it."""
+    def _ended_within(self, sheet: Sheet, line: Line) -> tuple[Sheet, Line | None] | None:
+        """If the page's early end lies in `line`: the sheet up to that end, and the rest of the line."""
         draft = self.early_ends.get(len(sheet.sealed))
         if draft is None or len(draft.lines) != len(sheet.lines) + 1:
             return None
-        last = draft.lines[-1].text
-        if line.text == last:
-            return self._with(sheet, line)
-        return self._with(sheet, line.head(len(last))) if last and line.text.startswith(last) else None
+        if not (pieces := cut_like(line, draft.lines[-1])):
+            return None
+        head, rest = pieces
+        full = self._with(sheet, head)
+        return (full, rest) if full else None
 
     def _with(self, sheet: Sheet, line: Line) -> Sheet | None:
         """The sheet with `line` added, if it fits."""

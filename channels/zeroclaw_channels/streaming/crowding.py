@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ..markdown.dialect import Page
+from ..markdown.endings import may_end_after
 from ..markdown.packing import FULL_AT_PARAGRAPH
 from ..ratelimit.budget import Budget
 from ..ratelimit.rules import Op, Rank
@@ -20,13 +21,15 @@ MAX_EARLY_ENDS = 3
 SCARCE_EDIT_SECS = 6.0
 """Edits are scarce when a reply's turn comes less often than this."""
 CROWDED_EDIT_SECS = 1.0
+"""The edit that fills a message up is worth saving when a reply's turns are further apart than this."""
 MIN_GROWTH_CHARS = 300
-"""An edit is worth saving if turns are further apart than this, and each brings so much text."""
+"""Nor is that edit worth saving unless each turn brings this much text."""
 SPACING_SECS = 4.0
 """Between a reply's first two messages, where edits are scarce. Each further one waits this much longer."""
-PARAGRAPH_CHARS = 500
-SENTENCE_CHARS = 100
-"""How much text may wait so that a message ends with a paragraph: where edits are scarce, and elsewhere."""
+MAX_HELD_CHARS = 500
+"""Where edits are scarce, how much text may wait so that a message ends with a paragraph."""
+MAX_HELD_CHARS_NEAR_FULL = 100
+"""The same elsewhere, for a message that is about to overflow."""
 NEW_MESSAGE_SECS = 1.0
 """A reply goes on in a new message only if that is this much sooner than an edit."""
 
@@ -39,6 +42,7 @@ class Crowding:
         self._screen = screen
         self._pager = pager
         self._room = FULL_AT_PARAGRAPH * capacity
+        self._last_ended: Page | None = None  # each draft is tried once, as the pager may not end there
 
     @property
     def edits_are_scarce(self) -> bool:
@@ -47,17 +51,22 @@ class Crowding:
     def end_message(self, pages: Sequence[Page], finished: bool, now: float) -> bool:
         """End the newest message where its draft stops, if that pays. Then `pages` are out of date."""
         begun = [index for index, slot in enumerate(self._screen.slots) if slot.message_id or slot.doubts]
-        if not begun or begun[-1] >= len(pages) or not self._may_end_one_more:
+        if not begun:
             return False
         index = begun[-1]
+        if index >= len(pages) or index in self._pager.early_ends or not self._may_end(index):
+            return False
         slot = self._screen.slots[index]
         draft = slot.shown
-        if not (draft and draft.may_end) or index in self._pager.early_ends or pages[index] == draft:
+        if not (draft and draft.may_end) or draft is self._last_ended or pages[index] == draft:
             return False
         is_due = finished or self._next_message_is_due(now - slot.called_at)
         is_sooner = is_due and self._send_is_sooner(Rank.URGENT if finished else Rank.ROUTINE)
         if not (is_sooner or self._saves_a_call(draft, pages[index:])):
             return False
+        if not may_end_after(pages[index].lines, draft.lines):
+            return False
+        self._last_ended = draft
         self._pager.end_early(index, draft)
         return True
 
@@ -67,7 +76,7 @@ class Crowding:
         Its oldest new word has `waited` so many seconds.
         """
         page = step.page
-        if page is None or step.complete or step.op not in (Op.SEND, Op.EDIT) or not self._may_end_one_more:
+        if page is None or step.complete or step.op not in (Op.SEND, Op.EDIT) or not self._may_end(step.index):
             return step
         shown = self._screen.slots[step.index].shown or Page("")
 
@@ -76,8 +85,10 @@ class Crowding:
             return replace(step, page=part) if part and not shown.text.startswith(part.text) else None
 
         if not self.edits_are_scarce:
-            return (self._will_overflow(page, shown, waited) and up_to_an_end(SENTENCE_CHARS)) or step
-        if whole_paragraphs := up_to_an_end(PARAGRAPH_CHARS):
+            if not self._will_overflow(page, shown, waited):
+                return step
+            return up_to_an_end(MAX_HELD_CHARS_NEAR_FULL) or step
+        if whole_paragraphs := up_to_an_end(MAX_HELD_CHARS):
             return whole_paragraphs
         if waited < SPACING_SECS:
             return None
@@ -94,10 +105,11 @@ class Crowding:
     def _sends_are_cheaper(self) -> bool:
         return self._budget.shared_gap(Op.SEND) < self._budget.shared_gap(Op.EDIT)
 
-    @property
-    def _may_end_one_more(self) -> bool:
-        is_as_written = self._screen.most_pages is None and not self._pager.is_withholding
-        return is_as_written and len(self._pager.early_ends) < MAX_EARLY_ENDS
+    def _may_end(self, index: int) -> bool:
+        if index < self._pager.pages_before_break:  # a new message would go below what has come between
+            return False
+        is_cut_short = self._screen.most_pages is not None or self._pager.is_withholding
+        return not is_cut_short and len(self._pager.early_ends) < MAX_EARLY_ENDS
 
     def _next_message_is_due(self, secs_since_write: float) -> bool:
         ends = len(self._pager.early_ends) + 1

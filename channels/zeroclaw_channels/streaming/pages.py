@@ -1,7 +1,8 @@
 """From a reply to the pages that the platform should show now.
 
-`Pager.pages` is a pure function of the reply. The pager only remembers how far it got, so that each call
-costs about one paragraph's work however long the reply has grown.
+`Pager.pages` is a pure function of the reply, and of what the pager was told about its pages: that one was
+refused, or is to end early. Beyond that it only remembers how far it got, so that each call costs about one
+paragraph's work however long the reply has grown.
 """
 
 import logging
@@ -9,6 +10,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from math import inf
 
 from ..markdown.blocks import Source, is_lone_symbol, parse
 from ..markdown.cuts import reading_cost, with_short_rows
@@ -81,6 +83,9 @@ class Pager:
         self._progress: list[_Progress] = []
         self._rendered: tuple[Reply, tuple[Page, ...]] | None = None  # the last that `_render` gave
         self._is_closed = False  # whether those end with a whole paragraph of prose
+        self._ends_in_notice = False
+        self.pages_before_break = 0
+        """How many of the last pages come before a `Break`."""
         self._withheld: dict[int, _Withheld] = {}
         self.is_withholding = False
         """Whether the last pages had a notice in place of text that was blocked."""
@@ -147,6 +152,7 @@ class Pager:
         """Past `cut_after` pages, a notice stands for the rest."""
         if not (self._rendered and self._rendered[0] is reply):
             self._rendered = reply, self._render_safely(reply)
+            self._packer.drop_stale_ends(self._rendered[1])
         pages = self._rendered[1]
         if cut_after is not None and not _is_closing_notice(pages[cut_after:], reply):
             pages = pages[:cut_after]
@@ -168,12 +174,17 @@ class Pager:
         parts = self._parts_of(reply)
         sheet = self._blank
         unsettled = list[Line]()
+        self.pages_before_break = 0
         for n, part in enumerate(parts):
             growing = n == len(parts) - 1 and not reply.finished and isinstance(part, Prose)
             sheet, unsettled = self._advance(n, part, sheet, growing)
+            if isinstance(part, Break):
+                self.pages_before_break = len(sheet.sealed)
         sheet = self._packer.add(sheet, unsettled)
         is_between = not unsettled and self._between_paragraphs(sheet)
-        self._is_closed = is_between and bool(parts) and isinstance(parts[-1], Prose)
+        last = parts[-1] if parts else None
+        self._is_closed = is_between and isinstance(last, Prose)
+        self._ends_in_notice = isinstance(last, Notice)
         if not reply.finished and sheet.lines and sheet.lines[-1].people:
             return sheet.sealed  # the notification should have some words in it
         if self._by_paragraph and not reply.finished and not is_between:
@@ -223,11 +234,13 @@ class Pager:
 
     @property
     def early_ends(self) -> Collection[int]:
-        """The pages that `end_early` was called for."""
+        """The pages that end where `end_early` said."""
         return self._packer.early_ends.keys()
 
-    def finished_part(self, index: int, page: Page, spare_chars: int) -> Page | None:
+    def finished_part(self, index: int, page: Page, spare_chars: float) -> Page | None:
         """A growing page up to the last place where its message may end, if there is one."""
+        if self._ends_in_notice:  # it may be a status, which is soon taken back
+            spare_chars = inf
         if not (lines := finished_lines(page.lines, spare_chars, self._is_closed)):
             return None
         return replace(self._formats.of(index).dialect.render(lines), may_end=True)

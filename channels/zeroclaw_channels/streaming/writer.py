@@ -319,7 +319,8 @@ class Writer:
             budget.left(ticket)
 
     def _rank(self, step: Step) -> Rank:
-        if self._reply.finished:
+        # A stream is chosen only while an urgent call has room to start it.
+        if self._reply.finished or step.op is Op.STREAM_START:
             return Rank.URGENT
         # The first words of a later page follow at once, unless a crowd's older words would wait for them.
         opens_page = step.op is Op.SEND and not self._channel.budget.is_crowded
