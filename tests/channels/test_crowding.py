@@ -134,6 +134,22 @@ def test_a_code_block_and_a_numbered_list_come_through_whole():
     assert "\n".join(texts).endswith(steps)
 
 
+def test_text_that_is_held_back_for_long_is_seldom_built():
+    builds = []
+
+    def draft():
+        builds.append(now())
+        return Reply((Prose("```\n" + "print()\n" * len(builds)),))
+
+    async def script(scene):
+        for _ in range(400):
+            scene.writer.show(draft)
+            await asyncio.sleep(0.05)
+
+    Scene().play(script)
+    assert len(builds) < 60
+
+
 def test_a_tool_is_shown_while_it_runs():
     async def script(scene):
         scene.show(Prose("Let me look.\n\n"), Activity("1", "shell", "ls"))

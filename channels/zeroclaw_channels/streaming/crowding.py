@@ -76,7 +76,12 @@ class Crowding:
         Its oldest new word has `waited` so many seconds.
         """
         page = step.page
-        if page is None or step.complete or step.op not in (Op.SEND, Op.EDIT) or not self._may_end(step.index):
+        if (
+            page is None
+            or step.complete
+            or step.op not in (Op.SEND, Op.EDIT)
+            or not self._may_end(step.index)
+        ):
             return step
         shown = self._screen.slots[step.index].shown or Page("")
 

@@ -39,6 +39,8 @@ RELEASE_SECS = 0.02
 """How long a write waits for text that was held back. The model may have written none."""
 RECONSIDER_SECS = 1.0
 """While edits are scarce, a reply that waits looks this often whether another call would do better."""
+HELD_RECHECK_SHARE = 0.1
+"""Text that is held back is looked at again after this share of its wait, as each look renders its page."""
 CONFIRM_SECS = 1.5
 """A draft that showed the final text this long before the end is edited once more: it may be gone."""
 
@@ -211,9 +213,13 @@ class Writer:
         if step and step.op is Op.SEND and self._begin_native(step):
             step = self._screen.next_step(pages, reply.finished, now, button)
         if step and self._is_live and not reply.buttons:
-            step = self._crowding.trimmed(step, now - (self._waiting_since or self._written_at or now))
+            step = self._crowding.trimmed(step, self._waited(now))
             self._is_holding_back = step is None
         return step
+
+    def _waited(self, now: float) -> float:
+        """How long the oldest text that is not on screen has waited."""
+        return now - (self._waiting_since or self._written_at or now)
 
     def _newest_reply(self) -> Reply:
         if draft := self._draft:
@@ -252,7 +258,9 @@ class Writer:
             due.append(self._stop_button_at)
         if self._is_holding_back:
             due.append(now + RECONSIDER_SECS)
-        if self._written_at is not None or self._mode != "partial" or self._is_holding_back:
+            pause = max(RECHECK_SECS, HELD_RECHECK_SHARE * self._waited(now))
+            await self._rest(now + min(pause, RECONSIDER_SECS))
+        elif self._written_at is not None or self._mode != "partial":
             await self._rest(now + RECHECK_SECS)
         await self._wait_for_change(min(due, default=None))
         if self._mode == "multi_message" and not self._reply.finished:
