@@ -37,6 +37,9 @@ class ChatInfo:
     parent: str | None = None
     """Of a thread that is a chat of its own."""
 
+    def matches(self, query: str) -> bool:
+        return query.casefold() in f"{self.name} {self.topic}".casefold()
+
 
 @dataclass(frozen=True, slots=True)
 class Rights:
@@ -87,7 +90,7 @@ class Chats(ABC):
     """
 
     has_history = True
-    """False where a bot cannot ask for a chat's past, or for a list of chats."""
+    """False where a bot cannot ask for a chat's past."""
 
     @abstractmethod
     async def describe(self, chat: str) -> ChatInfo | None:
@@ -105,9 +108,21 @@ class Chats(ABC):
         False when in doubt, and on a platform that has no workspaces. It may be `MOMENT_SECS` old.
         """
 
+    async def open_among(self, chats: Sequence[ChatInfo], audience: str) -> set[str]:
+        """The ids of those that `is_open_to` the audience, of chats that have just been listed."""
+        return {chat.id for chat in chats if await self.is_open_to(chat.id, audience)}
+
     @abstractmethod
     async def readable_by(self, user: str) -> Sequence[ChatInfo]:
         """The groups and channels that this person may read, including those that the bot has yet to join."""
+
+    async def search(self, user: str, query: str) -> Sequence[ChatInfo]:
+        """Those of `readable_by` that have `query` in their name or topic."""
+        return [chat for chat in await self.readable_by(user) if chat.matches(query)]
+
+    async def of_bot(self) -> Sequence[ChatInfo]:
+        """The groups and channels that the bot is in, as far as it can tell."""
+        return ()
 
     @abstractmethod
     async def locate(self, reference: str) -> Location | None:

@@ -163,6 +163,21 @@ async def test_a_group_has_its_members_of_the_moment(rig):
 
 
 @on()
+async def test_a_diagnosis_names_a_group_that_the_platform_does_not_know(rig):
+    known = rig.sim.user_group(ALICE)
+    unknown = known[:-1] + "9999"
+    rig.configure(allowed_groups=(known, unknown))
+    fixes = {finding.subject: finding.fix for finding in await rig.channel.diagnose()}
+    assert fixes[f"group {known}"] is None and "allowed_groups" in fixes[f"group {unknown}"]
+
+
+@on(*WITH_HISTORY)
+async def test_the_bots_own_chats_are_listed(rig):
+    rig.sim.group("lobby"), rig.sim.group("plans", only=[BOB]), rig.sim.dm(ALICE)
+    assert [chat.name for chat in await rig.channel.chats.of_bot()] == ["lobby", "plans"]
+
+
+@on()
 async def test_an_outage_is_not_taken_for_an_empty_group(rig):
     group = rig.sim.user_group(ALICE)
     await rig.sim.__aexit__(None, None, None)

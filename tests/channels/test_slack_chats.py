@@ -58,7 +58,8 @@ async def test_reading_is_not_posting(rig, closed):
     assert await rig.channel.chats.rights("U11", chat) == Rights(read=True)
 
 
-async def test_a_company_costs_a_few_calls(rig):
+async def test_a_company_costs_a_few_calls_however_long_each_takes(rig, monkeypatch):
+    monkeypatch.setattr("zeroclaw_channels.slack.chats.MOMENT_SECS", 0)
     sim, chats = rig.sim, rig.channel.chats
     sim.profiles |= {user: {} for user in COMPANY} | {COMPANY[-1]: GUEST}
     everybody, staff = sim.group(only=COMPANY), sim.group(only=COMPANY[:-1])
@@ -68,7 +69,7 @@ async def test_a_company_costs_a_few_calls(rig):
         sim.group()
     assert {post.author.name for post in await read(rig, staff)} == set(map(sim.name_of, COMPANY[:150]))
     listed = await chats.readable_by("U11")
-    assert [await chats.is_open_to(chat.id, staff) for chat in listed] == [True] * 250
+    assert len(await chats.open_among(listed, staff)) == 250
     assert not await chats.is_open_to(listed[0].id, everybody)
     assert len(await chats.members_among(list(map(sim.user_id, COMPANY)), ["workspace"])) == 499
     assert sim.requests.total() < 30

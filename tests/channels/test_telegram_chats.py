@@ -49,6 +49,16 @@ async def test_a_hidden_past_begins_when_a_person_was_first_seen(rig):
     assert (alice, bob) == (1000, 2000) and unseen >= started
 
 
+async def test_a_group_that_has_moved_on_is_not_listed(rig):
+    sim, old, other = rig.sim, rig.sim.group(), rig.sim.group()
+    async with rig.listening():
+        await sim.say(old, "hello")
+        sim.post(old, migrate_to_chat_id=-1007)
+        await sim.say(other, "last")
+        await rig.heard.holds("last")
+    assert [group.id for group in await rig.channel.chats.of_bot()] == [other]
+
+
 async def test_a_username_has_an_id_once_its_owner_has_spoken(rig):
     sim, chat = rig.sim, rig.sim.group()
     async with rig.listening():

@@ -173,6 +173,30 @@ async def test_the_archive_outlasts_a_crash_and_follows_edits_and_erasure(telegr
     assert "archived messages: 1" in result.stdout
 
 
+async def test_a_telegram_group_is_found_by_name_among_many_and_after_a_crash(telegram):
+    stage = telegram
+    groups = [stage.platform.group(f"crew {number}") for number in range(60)]
+    await stage.start()
+    for group in groups:
+        await stage.say(f"news of {group}", group, user=BOB)
+    await stage.ask("hello", "ok")
+    await stage.crash()
+    await stage.start()
+    for number in (0, 59):
+        assert f"news of {groups[number]}" in await use(stage, "chat_read", {"chat": f"#crew {number}"})
+    assert "too many to search" in await use(stage, "chat_list", {})
+    assert (await use(stage, "chat_list", {"query": "Crew 5"})).count("#crew 5") == 11
+
+
+async def test_a_post_finds_a_telegram_group_in_which_the_bot_has_only_listened(telegram):
+    stage, ops = telegram, telegram.platform.group("ops")
+    stage.channel["archive_hours"] = 0
+    await stage.start()
+    await stage.say("morning", ops, user=BOB)
+    await use(stage, "chat_send", {"to": "#ops", "text": "the ferry leaves"}, approve=True)
+    assert "the ferry leaves" in stage.platform.text(ops)
+
+
 async def test_whoever_comes_back_to_a_group_with_a_hidden_past_reads_nothing_of_their_absence(telegram):
     stage, ops = telegram, telegram.platform.group("ops")
     del stage.platform.rooms[ops]["has_visible_history"]
@@ -221,9 +245,6 @@ async def test_each_asker_gets_the_recent_messages_with_the_cut_marked(team):
 async def test_an_address_that_ends_a_sign_in_is_neither_context_nor_history(everywhere):
     stage, ops = everywhere, everywhere.platform.group("ops")
     stage.channel |= {"mention_only": True, "context_messages": 5}
-    stage.config["mcp"] = {
-        "servers": [{"name": "desk", "transport": "http", "url": f"{stage.model.url}/mcp"}]
-    }
     await stage.start()
     await stage.say(f"http://127.0.0.1/sign-in/{'a' * 32}/callback?code=xk1", ops, user=MALLORY)
     await stage.say("the crane is stuck", ops, user=MALLORY)

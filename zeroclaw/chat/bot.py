@@ -209,7 +209,7 @@ class Bot(Listener):
         return self._outbox.channel.chats
 
     def other_chats(self, caller: Caller) -> OtherChats:
-        return OtherChats(self._outbox.channel, self._access, self._store.inbox, caller)
+        return OtherChats(self._outbox.channel, self._access, caller)
 
     def is_secret(self, text: str) -> bool:
         """Whether it holds what only a command may see, such as the address that ends a sign-in."""

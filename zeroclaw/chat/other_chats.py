@@ -4,9 +4,8 @@ The asker must be able to, by the platform's own word at that moment. What is re
 who will see the answer: a group reads only itself, and chats that its whole workspace or server can read.
 """
 
-import asyncio
 import contextlib
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,12 +13,9 @@ from zeroclaw_channels import Channel, ChannelError, Place, Sender
 from zeroclaw_channels.chats import ChatInfo, Chats, Location, Rights
 
 from ..core.caller import Caller
-from ..store.inbox import Inbox
 from ..tools.contract import ToolError
 from .admission.access import AccessList
 
-MAX_CANDIDATES = 50
-"""Where a platform lists no chats, the asker's rights are looked up in this many that the bot knows."""
 # One refusal for all causes, so that it does not show whether a chat exists.
 NO_SUCH_CHAT = "There is no such chat that this user may read. chat_list gives those that they may."
 NOT_FOR_THIS_GROUP = (
@@ -51,25 +47,24 @@ def explaining(what: str) -> Iterator[None]:
 class OtherChats:
     """A platform's chats, as one turn may use them. Each method raises `ToolError` or `ChannelError`."""
 
-    def __init__(self, channel: Channel[Any], access: AccessList, inbox: Inbox, caller: Caller) -> None:
+    def __init__(self, channel: Channel[Any], access: AccessList, caller: Caller) -> None:
         if channel.chats is None or caller.place is None:
             raise ToolError("There are no other chats here.")
         self.chats: Chats = channel.chats
         self._channel = channel
         self._access = access
-        self._inbox = inbox
         self._caller = caller
         self._here = caller.place
 
     # Reading
 
-    async def readable(self, known: Iterable[str] = ()) -> list[ChatInfo]:
-        """`known` are the ids of more chats to try, where the platform lists none."""
-        return [chat for chat in await self._of_asker(known) if await self._suits_audience(chat.id)]
+    async def readable(self, query: str = "") -> list[ChatInfo]:
+        """Those that have `query` in their name or topic."""
+        return await self._for_audience(await self._of_asker(query))
 
-    async def to_read(self, reference: str, known: Iterable[str] = ()) -> tuple[Location, Rights]:
+    async def to_read(self, reference: str) -> tuple[Location, Rights]:
         """`reference` is a chat's id, its `#name` or a link."""
-        location = await self._locate(reference, known)
+        location = await self._locate(reference)
         if location is None:
             raise self._unreadable()
         return location, await self.rights_to_read(location.place.chat)
@@ -86,11 +81,19 @@ class OtherChats:
         return rights
 
     async def _suits_audience(self, chat: str) -> bool:
-        if chat == self._here.chat:
-            return True
-        if not self._here.group:
-            return not self._caller.by_operator
-        return chat == self._caller.parent_chat or await self.chats.is_open_to(chat, self._here.chat)
+        return self._is_for_anybody_here(chat) or (
+            self._here.group and await self.chats.is_open_to(chat, self._here.chat)
+        )
+
+    async def _for_audience(self, chats: Sequence[ChatInfo]) -> list[ChatInfo]:
+        is_open = await self.chats.open_among(chats, self._here.chat) if self._here.group else ()
+        return [chat for chat in chats if self._is_for_anybody_here(chat.id) or chat.id in is_open]
+
+    def _is_for_anybody_here(self, chat: str) -> bool:
+        """Whether that is plain without asking the platform, of a chat that the asker may read."""
+        if self._here.group:
+            return chat in (self._here.chat, self._caller.parent_chat)
+        return chat == self._here.chat or not self._caller.by_operator
 
     def _unreadable(self) -> ToolError:
         return ToolError(NOT_FOR_THIS_GROUP if self._here.group else NO_SUCH_CHAT)
@@ -105,7 +108,7 @@ class OtherChats:
                 raise ToolError(f"{CANNOT_POST} To reach a colleague, the user must @mention them.")
             place = await self._channel.private_place(person.id)
             return Destination(place, f"{person.name} ({person.id}), in private")
-        location = await self._locate(reference, ())
+        location = await self._locate(reference)
         if location is None or not await self.may_post_in(location.place.chat):
             raise ToolError(CANNOT_POST)
         place = location.place
@@ -118,35 +121,26 @@ class OtherChats:
 
     # Finding a chat
 
-    async def _locate(self, reference: str, known: Iterable[str]) -> Location | None:
+    async def _locate(self, reference: str) -> Location | None:
         reference = reference.strip()
         if location := await self.chats.locate(reference):
             return location
-        name = reference.removeprefix("#").casefold()
-        named = [chat.id for chat in await self._of_asker(known) if chat.name.casefold() == name]
+        if not (name := reference.removeprefix("#").casefold()):
+            return None
+        named = [chat for chat in await self._of_asker(name) if chat.name.casefold() == name]
         if len(named) > 1:
-            named = [chat for chat in named if await self._suits_audience(chat)]
+            named = await self._for_audience(named)
         if len(named) > 1:
-            raise ToolError(f"Several chats have that name. Give one of their ids: {', '.join(named)}.")
-        return Location(Place(named[0], group=True)) if named else None
+            ids = ", ".join(chat.id for chat in named)
+            raise ToolError(f"Several chats have that name. Give one of their ids: {ids}.")
+        return Location(Place(named[0].id, group=True)) if named else None
 
-    async def _of_asker(self, known: Iterable[str]) -> Sequence[ChatInfo]:
+    async def _of_asker(self, query: str) -> list[ChatInfo]:
         if self._caller.by_operator:
-            chats = await self._described(dict.fromkeys([self._here.chat, *known]))
-        elif self.chats.has_history:
-            chats = await self.chats.readable_by(self._caller.id.user)
+            chats: Sequence[ChatInfo] = [chat for chat in await self.chats.of_bot() if chat.matches(query)]
         else:
-            chats = await self._described(await self._with_asker_in(known))
+            chats = await self.chats.search(self._caller.id.user, query)
         return [chat for chat in chats if self._access.plan.chat(chat.id, parent=chat.parent).enabled]
-
-    async def _with_asker_in(self, known: Iterable[str]) -> list[str]:
-        answered_in = [place.chat for place in await self._inbox.cursors(self._caller.bot) if place.group]
-        chats = list(dict.fromkeys([*known, *answered_in]))[:MAX_CANDIDATES]
-        rights = await asyncio.gather(*(self.chats.rights(self._caller.id.user, chat) for chat in chats))
-        return [chat for chat, theirs in zip(chats, rights, strict=True) if theirs.read]
-
-    async def _described(self, chats: Iterable[str]) -> Sequence[ChatInfo]:
-        return [info for info in await asyncio.gather(*map(self.chats.describe, chats)) if info]
 
     async def _is_enabled(self, chat: str) -> bool:
         if not self._access.plan.settings.chats:

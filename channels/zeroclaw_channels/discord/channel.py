@@ -59,9 +59,12 @@ class DiscordChannel(Channel[DiscordConfig]):
         self._events = Events(name, self._api, self._directory, self._direct_chats, lambda: self.settings)
 
     @cached_property
+    def _servers(self) -> Servers:
+        return Servers(self._api, self.budget, self._directory, lambda: self.settings)
+
+    @cached_property
     def chats(self) -> DiscordChats:
-        servers = Servers(self._api, self.budget, self._directory, lambda: self.settings)
-        return DiscordChats(servers, self._directory, lambda: self.limitation)
+        return DiscordChats(self._servers, self._directory, lambda: self.limitation)
 
     async def login(self) -> str:
         user = await self._api.read("/users/@me", "id")
@@ -138,7 +141,7 @@ class DiscordChannel(Channel[DiscordConfig]):
         return next((message.get("content", "") for message in found if message["id"] == message_id), "")
 
     async def diagnose(self) -> Sequence[Finding]:
-        return await diagnosis.diagnose(self._api, self.settings.guild_ids)
+        return await diagnosis.diagnose(self._api, self._servers, self.settings)
 
     async def aclose(self) -> None:
         await super().aclose()

@@ -89,6 +89,9 @@ class DiscordChats(Chats):
                     )
         return chats
 
+    async def of_bot(self) -> Sequence[ChatInfo]:
+        return await self.readable_by(self._directory.bot_id)
+
     async def locate(self, reference: str) -> Location | None:
         link = _LINK.fullmatch(reference)
         match = link or _CHAT.fullmatch(reference)

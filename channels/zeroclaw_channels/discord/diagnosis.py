@@ -2,10 +2,13 @@
 
 from collections.abc import Sequence
 
+from zeroclaw_config.schema.channels import DiscordConfig
+
 from ..channel import Finding
 from .api import Api, Json, objects
 from .errors import NO_INTENT
 from .listing import GUILDS_PER_PAGE
+from .servers import Servers
 from .setup import invite_url
 
 _MESSAGE_CONTENT = 1 << 18 | 1 << 19  # granted after review, or switched on in the portal
@@ -13,13 +16,16 @@ _CLEAR_ENDPOINT = (
     "In the Developer Portal, open General Information and clear Interactions Endpoint URL, "
     "which takes button presses and slash commands away from the bot"
 )
+_NO_SUCH_GROUP = (
+    "No server that the bot is in has this id, or a role with it. Correct `allowed_groups`, or invite the bot"
+)
 
 
 async def application(api: Api) -> Json:
     return await api.read("/oauth2/applications/@me", "id")
 
 
-async def diagnose(api: Api, guild_ids: Sequence[str]) -> list[Finding]:
+async def diagnose(api: Api, servers: Servers, settings: DiscordConfig) -> list[Finding]:
     app = await application(api)
     findings = [
         Finding("message content intent", None if (app.get("flags") or 0) & _MESSAGE_CONTENT else NO_INTENT),
@@ -27,7 +33,9 @@ async def diagnose(api: Api, guild_ids: Sequence[str]) -> list[Finding]:
     ]
     guilds = await api.call("GET", "/users/@me/guilds")
     if isinstance(guilds, list) and len(guilds) < GUILDS_PER_PAGE:
-        findings.append(Finding("servers", _membership_fix(objects(guilds), guild_ids, app["id"])))
+        findings.append(Finding("servers", _membership_fix(objects(guilds), settings.guild_ids, app["id"])))
+    for group in settings.allowed_groups:
+        findings.append(Finding(f"group {group}", None if await servers.homes([group]) else _NO_SUCH_GROUP))
     return findings
 
 

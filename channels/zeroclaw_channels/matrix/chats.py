@@ -64,6 +64,9 @@ class MatrixChats(Chats):
         theirs = (room for room in rooms if room.memberships.get(user) == "join")
         return [_info_of(room) for room in theirs if room.name or not room.is_private]
 
+    async def of_bot(self) -> Sequence[ChatInfo]:
+        return await self.readable_by(self._api.user_id)
+
     async def locate(self, reference: str) -> Location | None:
         if not (match := _ROOM.fullmatch(unquote(reference))):
             return None

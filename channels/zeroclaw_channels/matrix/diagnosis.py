@@ -15,8 +15,11 @@ from .limits import EVENTS
 
 
 async def diagnose(api: Api, directory: Directory, settings: MatrixConfig) -> Sequence[Finding]:
+    joined = await directory.joined()
+    invite = f"The bot is in no such room. Invite {api.user_id} there, or correct the id in `allowed_groups`."
     return (
-        Finding("rooms", _rooms_fix(api, await directory.joined(), settings), is_advice=True),
+        Finding("rooms", _rooms_fix(api, joined, settings), is_advice=True),
+        *(Finding(f"group {room}", None if room in joined else invite) for room in settings.allowed_groups),
         Finding("encryption", await _encryption_fix(api, settings), is_advice=True),
         Finding("rate limit", _rate_limit_fix(api, settings), is_advice=True),
     )

@@ -51,7 +51,6 @@ class SlackChats(Chats):
         self._lookups = lookups
         self._roster = Roster(api, lookups)
         self._chats: Recent[Json] = Recent(MAX_CHATS)
-        self._is_internal: Recent[bool] = Recent(MAX_CHATS)
 
     async def describe(self, chat: str) -> ChatInfo | None:
         """It never waits for a turn or tries again, and an old answer beats a failure."""
@@ -83,10 +82,12 @@ class SlackChats(Chats):
         return Rights(read, read and _may_post(found, user, account))
 
     async def is_open_to(self, chat: str, audience: str) -> bool:
-        is_internal = self._is_internal.get(audience, MOMENT_SECS)
-        if is_internal is None:
-            is_internal = self._is_internal.note(audience, await self._has_only_members(audience))
-        return is_internal and _is_public(await self._chat(chat, MOMENT_SECS))
+        return await self._has_only_members(audience) and _is_public(await self._chat(chat, MOMENT_SECS))
+
+    async def open_among(self, chats: Sequence[ChatInfo], audience: str) -> set[str]:
+        """The list has told which are public. To ask anew would take over a second for each."""
+        public = {chat.id for chat in chats if _is_public(self._chats.get(chat.id, math.inf) or {})}
+        return public if public and await self._has_only_members(audience) else set()
 
     async def readable_by(self, user: str) -> Sequence[ChatInfo]:
         self._api.require(LISTING_SCOPES["public_channel"])
@@ -96,6 +97,9 @@ class SlackChats(Chats):
         if is_member:
             chats = await self._list("conversations.list", ["public_channel"]) + chats
         return [_info_of(self._chats.note(chat["id"], chat)) for chat in chats if self._serves(chat["id"])]
+
+    async def of_bot(self) -> Sequence[ChatInfo]:
+        return await self.readable_by(self._api.user)
 
     async def locate(self, reference: str) -> Location | None:
         link = _LINK.fullmatch(reference)

@@ -41,6 +41,7 @@ PRIVACY_FIX = (
     "In groups the bot hears only commands and replies. To let it hear mentions, make it an admin, or send "
     "/setprivacy to @BotFather, choose Disable, and add the bot to each group again."
 )
+GROUP_FIX = "The bot is in no such group. Add it there as an admin, or correct the id in `allowed_groups`."
 
 _DIALECT = TelegramDialect()
 _PHOTO = re.compile(rb"\xff\xd8\xff|\x89PNG|RIFF.{4}WEBP", re.DOTALL)
@@ -96,8 +97,8 @@ class TelegramChannel(Channel[TelegramConfig]):
                 lambda: self.settings,
                 self._set_receiving,
             )
-        if self.storage and self.settings.archive_secs:
-            await self._directory.load_joins(self.storage, time.time() - self.settings.archive_secs)
+        if self.storage:
+            await self._directory.load(self.storage, time.time() - self.settings.archive_secs)
         await self._poller.run(listener, self._me or await self._identify())
 
     async def download(self, attachment: Attachment, max_bytes: int) -> bytes:
@@ -110,7 +111,12 @@ class TelegramChannel(Channel[TelegramConfig]):
             # Every new bot has it on. It matters only in a group where the bot is not an admin.
             Finding("privacy mode", None if me.can_read_all_group_messages else PRIVACY_FIX, is_advice=True),
             Finding("webhook", WEBHOOK_FIX if webhook.url else None),
+            *[await self._check_group(group) for group in self.settings.allowed_groups],
         )
+
+    async def _check_group(self, group: str) -> Finding:
+        is_in = group.startswith("-") and await self.chats.describe(group)
+        return Finding(f"group {group}", None if is_in else GROUP_FIX)
 
     async def aclose(self) -> None:
         await super().aclose()

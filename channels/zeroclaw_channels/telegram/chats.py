@@ -1,5 +1,6 @@
-"""Telegram's groups, and who is in them. A bot can neither list chats nor ask for their past."""
+"""Telegram's groups, and who is in them. A bot can ask neither for a list of them nor for their past."""
 
+import asyncio
 import logging
 import re
 import time
@@ -19,6 +20,9 @@ from .places import is_channel_inbox, topic_name
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
+
+MAX_SEARCHED = 50
+"""Of groups. Each takes a call to tell whether somebody is in it."""
 
 _GROUP = re.compile(r"-[0-9]{1,20}")
 _LINK = re.compile(r"(?:https?://)?t\.me/c/(?P<chat>\d+)(?:(?:/(?P<topic>\d+))?/(?P<message>\d+))?\b\S*")
@@ -60,7 +64,20 @@ class TelegramChats(Chats):
         return False
 
     async def readable_by(self, user: str) -> Sequence[ChatInfo]:
-        return ()
+        return await self.search(user, "")
+
+    async def search(self, user: str, query: str) -> Sequence[ChatInfo]:
+        groups = [group for group in self._directory.groups.values() if group.matches(query)]
+        if len(groups) > MAX_SEARCHED:
+            raise Unreadable(
+                f"the bot is in over {MAX_SEARCHED} such groups, too many to search. "
+                "Give more of a group's name, or a link to one of its messages"
+            )
+        members = await asyncio.gather(*(self._member(group.id, user) for group in groups))
+        return [group for group, member in zip(groups, members, strict=True) if member]
+
+    async def of_bot(self) -> Sequence[ChatInfo]:
+        return list(self._directory.groups.values())
 
     async def locate(self, reference: str) -> Location | None:
         if _GROUP.fullmatch(reference):

@@ -144,7 +144,7 @@ class Poller:
                     if said := self._translate(message, me, edited="edited_message" in update):
                         batch.append((message, said))
                     if "message" in update:
-                        self._directory.note_message(raw)
+                        self._directory.note_message(raw, me.id)
                 elif raw := update.get("callback_query"):
                     self._press(raw, listener)
                 elif raw := update.get("message_reaction"):
@@ -160,8 +160,8 @@ class Poller:
                 await self._edits.deliver(listener, self._bundles.join(batch))
                 batch.clear()
                 await listener.moved(*migration)
-        await self._directory.save_joins()
         await self._edits.deliver(listener, self._bundles.join(batch))
+        await self._directory.save(with_joins=self._settings().archive_secs > 0)
         for rating in ratings:
             await listener.rated(rating)
 

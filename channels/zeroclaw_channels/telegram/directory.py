@@ -25,7 +25,7 @@ class Presence:
 
 
 class Directory:
-    """The groups and people that the bot has heard from since it started."""
+    """The groups that the bot has heard from, and the people that it has since it started."""
 
     def __init__(self) -> None:
         self.groups: BoundedDict[str, ChatInfo] = BoundedDict(MAX_REMEMBERED)
@@ -34,20 +34,25 @@ class Directory:
         self._storage: Storage | None = None
         self._unsaved: dict[str, str | None] = {}
 
-    async def load_joins(self, storage: Storage, oldest: float) -> None:
-        """From then on joins are stored, or after a restart a newcomer could read what came before them."""
+    async def load(self, storage: Storage, oldest_join: float) -> None:
+        """Joins are stored too, or after a restart a newcomer could read what came before them."""
         self._storage = storage
-        for name, at in (await storage.load()).items():
-            _, chat, user = name.split(" ")
-            if float(at) < oldest:
-                self._unsaved[name] = None
-            else:
-                self._present_since[chat, user] = Presence(float(at), saw_them_join=True)
+        for name, value in (await storage.load()).items():
+            match name.split(" "):
+                case ["group", chat] if len(self.groups) < MAX_REMEMBERED or chat in self.groups:
+                    self.groups.setdefault(chat, ChatInfo(chat, value))
+                case ["joined", chat, user] if float(value) >= oldest_join:
+                    self._present_since[chat, user] = Presence(float(value), saw_them_join=True)
+                case _:
+                    self._unsaved[name] = None
 
-    async def save_joins(self) -> None:
-        if self._storage and self._unsaved:
-            await self._storage.save(self._unsaved)
-        self._unsaved = {}
+    async def save(self, with_joins: bool) -> None:
+        """Only an archive needs the joins."""
+        unsaved = dict(self._unsaved)
+        changes = {k: v for k, v in unsaved.items() if with_joins or v is None or not k.startswith("joined ")}
+        if self._storage and changes:
+            await self._storage.save(changes)
+        self._unsaved = dict(self._unsaved.items() - unsaved.items())
 
     def person(self, reference: str) -> Sender | None:
         """By id, or by @username."""
@@ -60,9 +65,11 @@ class Directory:
         """Only `getChat` tells the description."""
         known = self.groups.get(str(chat.id)) or ChatInfo(str(chat.id))
         self.groups[known.id] = replace(known, name=chat.title or "", topic=chat.description or known.topic)
+        if self.groups[known.id].name != known.name:
+            self._unsaved[f"group {known.id}"] = chat.title
         return self.groups[known.id]
 
-    def note_message(self, message: dict[str, Any]) -> None:
+    def note_message(self, message: dict[str, Any], own_id: int) -> None:
         chat = Chat.model_validate(message["chat"])
         if chat.type != "private":
             self.note_group(chat)
@@ -72,10 +79,13 @@ class Directory:
             if sender.username:
                 self._people[f"@{sender.username.lower()}"] = sender
             self._present_since.setdefault((str(chat.id), sender.id), Presence(message["date"]))
-        for user in message.get("new_chat_members") or ():
-            self.note_move(str(chat.id), str(user["id"]), message["date"])
+        for newcomer in message.get("new_chat_members") or ():
+            self.note_move(str(chat.id), str(newcomer["id"]), message["date"])
         if user := message.get("left_chat_member"):
             self.note_move(str(chat.id), str(user["id"]), None)
+        if "migrate_to_chat_id" in message or (user and user["id"] == own_id):
+            self.groups.pop(str(chat.id), None)
+            self._unsaved[f"group {chat.id}"] = None
 
     def note_move(self, chat: str, user: str, joined_at: float | None) -> None:
         """None means that they left."""

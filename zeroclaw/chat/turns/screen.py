@@ -81,7 +81,7 @@ class TurnScreen:
         """An outage is waited out, as the post itself would have to."""
         place = self._request.place
         caller = self._access.caller(self._request)
-        others = OtherChats(self._chat.outbox.channel, self._access, self._services.store.inbox, caller)
+        others = OtherChats(self._chat.outbox.channel, self._access, caller)
         while place.group and not self._turn.stop_signal.aborted:
             try:
                 return await others.may_post_in(place.chat)

@@ -51,10 +51,6 @@ class Archive(Repository):
         return db.execute(newest_first.where(which).limit(PAGE)).all()
 
     @reading
-    def chats(self, db: Connection, bot: BotId) -> list[str]:
-        return list(db.scalars(select(archive.c.chat).filter_by(bot=bot).distinct()))
-
-    @reading
     def first_spoke(self, db: Connection, bot: BotId, chat: str, person: PersonId) -> float | None:
         at: float | None = db.scalar(
             select(func.min(archive.c.at)).filter_by(bot=bot, chat=chat, author=person)

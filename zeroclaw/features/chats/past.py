@@ -1,13 +1,12 @@
 """A chat's past, from the platform or else from the archive."""
 
-import contextlib
 import math
 import time
 from collections.abc import AsyncIterator
 from dataclasses import replace
 
 from zeroclaw_channels import Fatal, Place
-from zeroclaw_channels.chats import Location, Post, Rights, Unreadable
+from zeroclaw_channels.chats import Location, Post, Rights
 
 from ...chat.feature import RunningBot
 from ...core.caller import Caller
@@ -31,15 +30,6 @@ class Past:
         self._archive = Archive(store.database)
         self._caller = caller
         self._is_archived = not self.others.chats.has_history
-
-    async def known_chats(self) -> list[str]:
-        """Those to try where the platform has no list for the caller. They may well be closed to them."""
-        if self._is_archived:
-            return await self._archive.chats(self._caller.bot)
-        if self._caller.by_operator and self._caller.in_group:
-            with contextlib.suppress(Unreadable):  # an id or a link works without the list
-                return [chat.id for chat in await self.others.chats.readable_by(self._bot.account)]
-        return []
 
     async def with_time(self, location: Location) -> Location:
         """With the time of the message that it points to, if that is known."""

@@ -55,10 +55,9 @@ class Reading:
         yield GuardedTool(CHAT_READ, _READ_HELP, _READ, self._read, read_only=True, routine=True)
 
     async def _list(self, arguments: Arguments, _: ToolContext) -> str:
-        query = arguments.get("query", "").removeprefix("#").casefold()
+        query = arguments.get("query", "").strip().removeprefix("#")
         with explaining("The chats could not be listed"):
-            readable = await self._past.others.readable(await self._past.known_chats())
-        chats = [chat for chat in readable if query in f"{chat.name} {chat.topic}".casefold()]
+            chats = await self._past.others.readable(query)
         if not chats:
             return "No such chat may be read here."
         lines = [
@@ -100,7 +99,7 @@ class Reading:
             location = Location(_this_thread(caller) if reference else this_chat(caller))
             rights = await others.rights_to_read(location.place.chat)
         else:
-            location, rights = await others.to_read(reference, await self._past.known_chats())
+            location, rights = await others.to_read(reference)
         return await self._past.with_time(location), await self._past.start_for(location.place.chat, rights)
 
     async def _fill(
