@@ -114,7 +114,10 @@ class Chats(ABC):
 
     @abstractmethod
     async def readable_by(self, user: str) -> Sequence[ChatInfo]:
-        """The groups and channels that this person may read, including those that the bot has yet to join."""
+        """The groups and channels that this person may read, including those that the bot has yet to join.
+
+        A long list of those that a whole workspace can read may be some minutes old.
+        """
 
     async def search(self, user: str, query: str) -> Sequence[ChatInfo]:
         """Those of `readable_by` that have `query` in their name or topic."""

@@ -75,6 +75,18 @@ async def test_a_company_costs_a_few_calls_however_long_each_takes(rig, monkeypa
     assert sim.requests.total() < 30
 
 
+async def test_a_long_list_is_reused_but_opens_nothing_that_has_closed(rig, monkeypatch):
+    monkeypatch.setattr("zeroclaw_channels.slack.chats.MOMENT_SECS", 0)
+    sim, chats = rig.sim, rig.channel.chats
+    lobby, closing, *_ = (sim.group(f"room-{number}") for number in range(250))
+    assert len(await chats.readable_by("U11")) == 250
+    pages = sim.requests["conversations.list"]
+    sim.rooms[closing]["is_private"] = True
+    assert [chat.name for chat in await chats.search("U11", "ROOM-249")] == ["room-249"]
+    assert sim.requests["conversations.list"] == pages > 0
+    assert not await chats.is_open_to(closing, lobby)
+
+
 async def test_a_description_is_asked_for_once(rig):
     chat = rig.sim.group("ops")
     rig.sim.rooms[chat]["topic"] = {"value": "Cranes &amp; <https://example.com|ferries>"}

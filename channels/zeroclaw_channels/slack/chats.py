@@ -1,5 +1,6 @@
 """A Slack workspace's chats, and who may read them."""
 
+import asyncio
 import contextlib
 import logging
 import math
@@ -29,6 +30,9 @@ WORKSPACE = "workspace"
 MAX_CHATS = 20_000
 LIST_SIZE = 1000
 DESCRIPTION_SECS = 600.0
+MAX_LISTED_ANEW = 200
+LONG_LIST_SECS = 300.0
+"""How long a longer list of public channels is reused, since Slack gives only 20 pages a minute."""
 NAME_SECS = 6 * 3600.0
 STANDING_SECS = 60.0
 """How long it may take to notice that somebody in an audience has been made a guest."""
@@ -51,6 +55,8 @@ class SlackChats(Chats):
         self._lookups = lookups
         self._roster = Roster(api, lookups)
         self._chats: Recent[Json] = Recent(MAX_CHATS)
+        self._long_list: Recent[list[ChatInfo]] = Recent(1)
+        self._listing = asyncio.Lock()
 
     async def describe(self, chat: str) -> ChatInfo | None:
         """It never waits for a turn or tries again, and an old answer beats a failure."""
@@ -95,8 +101,8 @@ class SlackChats(Chats):
         kinds = ["private_channel", "mpim"] if is_member else ["public_channel", "private_channel", "mpim"]
         chats = await self._list("users.conversations", kinds, user)
         if is_member:
-            chats = await self._list("conversations.list", ["public_channel"]) + chats
-        return [_info_of(self._chats.note(chat["id"], chat)) for chat in chats if self._serves(chat["id"])]
+            chats = await self._public_channels() + chats
+        return [chat for chat in chats if self._serves(chat.id)]
 
     async def of_bot(self) -> Sequence[ChatInfo]:
         return await self.readable_by(self._api.user)
@@ -169,13 +175,21 @@ class SlackChats(Chats):
         answer = await self._lookups.call("conversations.info", _NO_SUCH_CHAT, channel=chat)
         return self._chats.note(chat, answer.get("channel") or {})
 
-    async def _list(self, method: str, kinds: Sequence[str], user: str | None = None) -> list[Json]:
+    async def _public_channels(self) -> list[ChatInfo]:
+        async with self._listing:
+            if known := self._long_list.get(WORKSPACE, LONG_LIST_SECS):
+                return known
+            chats = await self._list("conversations.list", ["public_channel"])
+            return self._long_list.note(WORKSPACE, chats) if len(chats) > MAX_LISTED_ANEW else chats
+
+    async def _list(self, method: str, kinds: Sequence[str], user: str | None = None) -> list[ChatInfo]:
         types = ",".join(kind for kind in kinds if self._api.may_have(LISTING_SCOPES[kind]))
         if not types:
             return []
-        return await self._lookups.whole_list(
+        chats = await self._lookups.whole_list(
             method, "channels", NO_SUCH_USER, types=types, user=user, exclude_archived=True, limit=LIST_SIZE
         )
+        return [_info_of(self._chats.note(chat["id"], chat)) for chat in chats]
 
     async def _members(self, chat: str) -> list[str]:
         return await self._lookups.whole_list(
