@@ -192,10 +192,6 @@ class Channel(ABC, Generic[SettingsT]):
         """
         return False
 
-    async def chat_names(self) -> Mapping[str, str]:
-        """The name of each group chat that the bot is in, by id, where the platform lists them."""
-        return {}
-
     async def read_back(self, place: Place, message_id: str) -> str | None:
         """The text of a recent message, or "" if none is found. None where bots cannot read one."""
         return None

@@ -23,7 +23,7 @@ from zeroclaw_providers import VENDORS
 
 from ..local.variables import environment
 from .parameters import piped_text
-from .recipients import Recipient
+from .recipients import Recipient, chat_names
 from .settings import load_settings
 
 if TYPE_CHECKING:
@@ -96,7 +96,7 @@ def chats(directory: Path, channel_id: str) -> None:
     """Show the id and the name of each group chat that a bot is in, if its platform lists them."""
     from ..core.text import printable
 
-    names = _with_bot(load_settings(directory), channel_id, lambda connection: connection.chat_names())
+    names = _with_bot(load_settings(directory), channel_id, chat_names)
     for chat, name in sorted(names.items(), key=lambda item: item[1].casefold()):
         click.echo(f"{chat}  #{printable(name)}")
     if not names:

@@ -33,8 +33,14 @@ class Recipient:
         return Place(chat, self.thread, PLATFORMS[channel.name.platform].may_be_group(chat))
 
 
+async def chat_names(channel: Channel[Any]) -> dict[str, str]:
+    """The name of each group chat that the bot is in, by id."""
+    chats = await channel.chats.of_bot() if channel.chats else ()
+    return {chat.id: chat.name for chat in chats if chat.name}
+
+
 async def _chat_named(channel: Channel[Any], name: str) -> str:
-    names = await channel.chat_names()
+    names = await chat_names(channel)
     found = [chat for chat, other in names.items() if _folded(other) == _folded(name)]
     if len(found) > 1:
         raise click.ClickException(f"Several chats are named {name}. Give one of the ids {', '.join(found)}.")

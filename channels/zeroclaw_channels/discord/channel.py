@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,7 @@ from ..inbound import Attachment, Inbound, Listener, Place, Quote
 from ..markdown.dialect import Dialect, Page
 from ..ratelimit.rules import Op, Rank
 from ..retries import download_with_retries
-from . import diagnosis, files, history, listing, threads
+from . import diagnosis, files, history, threads
 from .api import Api, Json, having, upload
 from .chats import DiscordChats
 from .connection import CONNECTED, DISCONNECTED, GatewaySocket
@@ -131,10 +131,6 @@ class DiscordChannel(Channel[DiscordConfig]):
 
     async def private_place(self, user_id: str) -> Place:
         return await self._directory.direct_chat(user_id, Rank.URGENT)
-
-    async def chat_names(self) -> Mapping[str, str]:
-        rooms = await listing.list_rooms(self._api, self._directory, self.settings)
-        return {room["id"]: room["name"] for room in rooms if room.get("name")}
 
     async def read_back(self, place: Place, message_id: str) -> str | None:
         found = await history.page(self._api, place, Rank.URGENT, after=int(message_id) - 1, limit=1)

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -174,10 +174,6 @@ class MatrixChannel(Channel[MatrixConfig]):
 
     async def has_become_group(self, place: Place) -> bool:
         return not (await self._directory.current_room(place.chat)).is_private
-
-    async def chat_names(self) -> Mapping[str, str]:
-        rooms = [await self._directory.room(room_id) for room_id in await self._directory.joined()]
-        return {room.id: room.name for room in rooms if room.name}
 
     async def read_back(self, place: Place, message_id: str) -> str | None:
         quote = await self._history.quote(await self._directory.room(place.chat), message_id)

@@ -1,7 +1,7 @@
 """Slack: events through Socket Mode, and writes through the Web API."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -23,7 +23,7 @@ from .dialect import SlackDialect
 from .directory import Directory
 from .drafts import Streams
 from .events import Events
-from .history import MissedMessages, SlackHistory, conversations, in_order, just_before
+from .history import MissedMessages, SlackHistory, in_order, just_before
 from .limits import RULES
 from .lookups import Lookups
 from .outbound import EMOJI, content, is_marked, metadata
@@ -116,9 +116,6 @@ class SlackChannel(Channel[SlackConfig]):
 
     async def private_place(self, user_id: str) -> Place:
         return Place(await self._directory.direct_chat(user_id))
-
-    async def chat_names(self) -> Mapping[str, str]:
-        return {chat["id"]: chat["name"] for chat in await conversations(self._api) if chat.get("name")}
 
     async def read_back(self, place: Place, message_id: str) -> str | None:
         later = await in_order(self._history.pages(place, 1, after=just_before(message_id)))
