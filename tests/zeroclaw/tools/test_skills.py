@@ -91,3 +91,9 @@ async def test_a_bundle_gives_the_shipped_example(make):
     [line] = listed(bench)
     assert line.startswith("- meeting-notes: Turn")
     assert "Decisions" in await bench.run("read_skill", name="meeting-notes")
+
+
+@pytest.mark.parametrize(("plain", "saved"), [("\n", "\r"), (": ", ":\N{NO-BREAK SPACE}")])
+def test_a_skill_is_read_as_it_was_pasted_or_saved(plain, saved):
+    text = "---\nname: invoices\ndescription: Writes bills.\n---\nAsk first.\n"
+    assert parse_skill(text.replace(plain, saved), "x") == parse_skill(text, "x")

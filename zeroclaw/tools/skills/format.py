@@ -26,10 +26,10 @@ class SkillText:
 
 
 def parse_skill(text: str, folder_name: str) -> SkillText:
-    text = text.replace("\r\n", "\n").lstrip()
+    text = re.sub(r"\r\n?", "\n", text).lstrip()
     fields: dict[str, object] = {}
     if found := _FRONT_MATTER.match(text):
-        fields = _fields(found[1])
+        fields = _fields(found[1].replace("\N{NO-BREAK SPACE}", " "))
         text = text[found.end() :]
     elif text.startswith("---"):
         raise SkillError("its front matter never ends. Close it with a line of ---")
