@@ -90,6 +90,24 @@ def test_each_passage_of_a_csv_file_has_its_headings():
     assert len(found) > 2 and all(one.text.startswith("Item,Price\nWidget") for one in found)
 
 
+@pytest.mark.parametrize("title", ["Prices\n\n", "sep=;\n", "Prices;;\nMarch;;\n;;\n", ""])
+def test_a_title_above_a_table_is_not_taken_for_its_headings(title):
+    rows = 'Widget;12,50;"red; green; blue; grey; pink; black"\n' * 50
+    _, *later = passages_in(f"{title}Item;Price;Colours\n{rows}", "prices.csv")
+    assert later and all(one.text.startswith("Item;Price;Colours\nWidget") for one in later)
+
+
+def test_a_title_above_a_sheets_table_is_not_taken_for_its_headings():
+    _, *later = passages_in("1 | Prices |\n3 | Item | Price | Stock |\n" + "4 | Widget | 12.50 | 7 |\n" * 50)
+    assert later and all(one.text.startswith("3 | Item") for one in later)
+
+
+def test_stray_spaces_cost_no_link_and_no_heading():
+    text = "--- \nurl:\xa0https://a.example/x \n--- \n#\xa0Leave \nThirty days."
+    assert link_of(text) == "https://a.example/x"
+    assert list(passages_in(text))[-1] == Passage("Leave", "Thirty days.")
+
+
 def test_a_padded_row_and_the_end_of_a_long_heading_are_kept():
     assert list(passages_in(f"| Wifi | Heron{' ' * 1000}|")) == [Passage("", "| Wifi | Heron |")]
     question = f"What if {'I am ill and ' * 10}abroad?"
@@ -151,6 +169,18 @@ async def test_a_changed_or_removed_file_is_never_quoted_even_before_a_sweep(she
     assert "just changed" in early and "Heron" not in early and "Marchetti" not in early
     assert "Egret" in await shelf.search("guest")
     assert not any((await Index(shelf.database, "default").holders(["heron", "marchetti"])).values())
+
+
+async def test_a_search_does_not_wait_out_the_long_pause_of_a_large_folder(tmp_path, store, monkeypatch):
+    monkeypatch.setattr(library, "PATIENCE_SECS", 30)
+    shelf = Shelf(tmp_path / "home", store.database)
+    shelf.put("old.md", "The crane is stuck.")
+    assert "crane" in await shelf.search("crane", sweep=False)
+    shelf.put("new.md", "The ferry is late.")
+    shelf.library._indexer.listing_secs = 5
+    shelf.library._sweep_ended -= library.MAX_LISTING_AGE_SECS
+    assert shelf.library.refresh().done()
+    assert "The ferry is late." in await shelf.search("ferry", sweep=False)
 
 
 async def test_indexing_resumes_after_a_crash_and_a_search_says_that_it_is_incomplete(shelf, monkeypatch):

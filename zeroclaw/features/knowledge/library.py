@@ -27,7 +27,9 @@ log = logging.getLogger(__name__)
 MAX_WORDS = 64
 SWEEP_SECS = 2.0
 MAX_LISTING_SHARE = 0.02
-"""Of one core. With very many files, sweeps are spaced out to keep to it."""
+"""Of one core. With very many files, the sweeps that no search asks for are spaced out to keep to it."""
+MAX_LISTING_AGE_SECS = 3 * SWEEP_SECS
+"""A search that finds an older one starts a sweep."""
 PATIENCE_SECS = 2.0
 """Searches wait for a sweep until it has run this long."""
 
@@ -54,10 +56,10 @@ class Library:
         self._sweep_began = self._sweep_ended = -math.inf
         self._embed_after = 0.0
 
-    def refresh(self, grace_secs: float = 0) -> asyncio.Task[None]:
-        """The newest sweep. One starts if it has been due for `grace_secs`."""
-        pause = max(SWEEP_SECS, self._indexer.listing_secs / MAX_LISTING_SHARE)
-        is_due = time.monotonic() >= self._sweep_ended + pause + grace_secs
+    def refresh(self, max_age_secs: float | None = None) -> asyncio.Task[None]:
+        """The newest sweep. One starts if the last has ended that long ago, or by default, if it is due."""
+        pause = max_age_secs or max(SWEEP_SECS, self._indexer.listing_secs / MAX_LISTING_SHARE)
+        is_due = time.monotonic() >= self._sweep_ended + pause
         if self._sweeping is None or (self._sweeping.done() and is_due):
             self._sweep_began = time.monotonic()
             self._sweeping = asyncio.create_task(self._sweep())
@@ -93,10 +95,10 @@ class Library:
         return list(self._current(sorted(hits, key=lambda hit: (-final[hit.id], hit.id))))
 
     async def _catch_up(self) -> None:
-        """In a daemon, sweeps start by themselves. In the terminal, it is a search that starts one."""
-        before = self._sweeping
-        sweep = self.refresh(grace_secs=2 * SWEEP_SECS)
-        if self._indexer.listing is None or self._indexer.waiting or sweep is not before:
+        """In a daemon with few files, sweeps come often enough by themselves."""
+        is_stale = time.monotonic() >= self._sweep_ended + MAX_LISTING_AGE_SECS
+        sweep = self.refresh(MAX_LISTING_AGE_SECS)
+        if is_stale or self._indexer.waiting:
             await asyncio.wait([sweep], timeout=max(self._sweep_began + PATIENCE_SECS - time.monotonic(), 0))
 
     async def _by_words(self, words: list[ranking.Word]) -> Scores:

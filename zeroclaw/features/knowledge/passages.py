@@ -10,16 +10,20 @@ PASSAGE_CHARS = 600
 MAX_SENTENCE_CHARS = 900
 MAX_HEADING_CHARS = 100
 MAX_TABLE_HEAD_CHARS = 300
+MAX_TITLE_ROWS = 10
 
-_HEADING = re.compile(r"(#{1,6}) +(\S.*)")
+_HEADING = re.compile(r"(#{1,6})\s+(\S.*)")
 _PAGE = re.compile(r"\[((?:Page|Slide) \d+|(?:Sheet|Hidden sheet): .*)\]")
 _INNER_FILE = re.compile(r"\[File: (.*)\]")
 _UNDERLINE = re.compile(r"^(\w.{0,99})\n(?:(=)={2,}|-{3,})[ \t]*$", re.MULTILINE)
 _SENTENCE_END = re.compile(r"(?:(?<=[^\s.]{4}[.!?])|(?<=[.!?][\"”»)\]])|(?<=[।؟]))\s+(?![a-z])|(?<=[。！？])")
 """Not after a short word, which may be an abbreviation or an ordinal number."""
 _TABLE_ROW = re.compile(r"(\d+ )?\|")
-_FRONT_MATTER = re.compile(r"---\n(.{0,4000}?)\n---\n", re.DOTALL)
-_LINK_FIELD = re.compile(r"""^(?:url|link|source|canonical_url|permalink): *["']?(https?://[^\s"']+)""", re.M)
+_QUOTED = re.compile(r'"[^"]*"')
+_FRONT_MATTER = re.compile(r"---[ \t]*\n(.{0,4000}?)\n---[ \t]*\n", re.DOTALL)
+_LINK_FIELD = re.compile(
+    r"""^(?:url|link|source|canonical_url|permalink):\s*["']?(https?://[^\s"']+)""", re.M
+)
 _SOURCE = re.compile(r"\[Source: (https?://\S{1,2000})\]")
 
 
@@ -85,9 +89,10 @@ def _with_marked_headings(text: str) -> str:
 
 
 def _packed(lines: list[str], is_table: bool) -> Iterator[str]:
-    """Whole lines where they fit. A passage that starts within a table repeats the table's first row."""
+    """Whole lines where they fit. A passage that starts within a table repeats the table's headings."""
     packed = ""
     table_head = ""
+    rows = head_cells = 0
     for line in lines:
         is_row = is_table or bool(_TABLE_ROW.match(line))
         separator = "\n"
@@ -97,9 +102,22 @@ def _packed(lines: list[str], is_table: bool) -> Iterator[str]:
                 packed, separator = table_head if is_row else "", "\n"
             packed = f"{packed}{separator}{piece}" if packed else piece
             separator = " "
-        table_head = (table_head or line[:MAX_TABLE_HEAD_CHARS]) if is_row else ""
+        rows = rows + 1 if is_row else 0
+        if not rows:
+            table_head = ""
+        elif rows == 1 or (rows <= MAX_TITLE_ROWS and _filled_cells(line) > 2 * head_cells):  # under a title
+            table_head, head_cells = line[:MAX_TABLE_HEAD_CHARS], _filled_cells(line)
     if packed:
         yield packed
+
+
+def _filled_cells(row: str) -> int:
+    if start := _TABLE_ROW.match(row):
+        cells = row[start.end() :].split("|")
+    else:
+        row = _QUOTED.sub("x", row)
+        cells = row.split(next((mark for mark in "\t;" if mark in row), ","))
+    return sum(any(map(str.isalnum, cell)) for cell in cells)
 
 
 def _pieces(line: str) -> Iterator[str]:
