@@ -140,6 +140,33 @@ async def test_what_was_read_goes_when_it_is_deleted_or_its_author_is_forgotten(
     assert "xk2" not in await use(stage, "chat_read", {"chat": news})
 
 
+async def test_a_thread_that_was_read_goes_when_its_opener_is_deleted(team):
+    ops = team.platform.group("ops")
+    opener = team.platform.seed(ops, "first xk1", AN_HOUR_AGO, user=BOB)
+    team.platform.seed(ops, "a reply", AN_HOUR_AGO + 1, thread=opener)
+    await team.start()
+    got = await use(team, "chat_read", {"chat": team.platform.link(ops, opener)})
+    assert "xk1" in got and "a reply" in got
+    await team.platform.delete(ops, opener)
+    await use(team, "chat_list", {})
+    assert "xk1" not in await exported(team)
+
+
+@pytest.mark.parametrize("archive_hours", [0, 2])
+async def test_an_edit_during_a_ban_still_takes_the_old_words_back(telegram, archive_hours):
+    stage, ops = telegram, telegram.platform.group("ops")
+    stage.channel |= {"archive_hours": archive_hours, "context_messages": 5}
+    await stage.start()
+    id = await stage.say("the code is xk1", ops, user=BOB)
+    await stage.ask(f"/ban {BOB}", str(BOB))
+    await stage.platform.edit(ops, id, "never mind")
+    await stage.say(f"/unban {BOB}")
+    await eventually(lambda: len(stage.platform.texts(stage.chat)) == 2, "the end of the ban")
+    await stage.ask("what did I miss?", "ok", ops, mention=True)
+    [seen] = stage.model.requests
+    assert "never mind" in seen.text and "xk1" not in seen.text
+
+
 async def test_what_was_read_also_goes_from_the_turn_that_an_edit_began(stage):
     ops = stage.platform.group("ops")
     stage.channel["mention_only"] = True

@@ -85,9 +85,13 @@ def delete_messages_of(db: Connection, person: PersonId) -> None:
     db.execute(archive.delete().where(_is_of(person)))
 
 
-def delete_messages(db: Connection, bot: BotId, deletion: Retraction) -> None:
-    in_chat = archive.delete().filter_by(bot=bot, chat=deletion.chat)
-    db.execute(in_chat.where(archive.c.message_id.in_(deletion.message_ids)))
+def retract_messages(db: Connection, bot: BotId, retraction: Retraction) -> None:
+    in_chat = (archive.c.bot == bot) & (archive.c.chat == retraction.chat)
+    named = in_chat & archive.c.message_id.in_(retraction.message_ids)
+    if wording := retraction.wording:
+        db.execute(archive.update().where(named).values(text=TEXT.dump(wording.text)))
+    else:
+        db.execute(archive.delete().where(named))
 
 
 def move_chat(db: Connection, bot: BotId, old_chat: str, new_chat: str) -> None:

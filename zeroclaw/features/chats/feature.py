@@ -22,7 +22,7 @@ from ...core.zones import agent_zone
 from ...store import Store
 from ...tools.contract import GuardedTool
 from ...tools.toolset import ToolsetContext
-from .archive import Archive, count_messages_of, delete_messages, delete_messages_of, move_chat
+from .archive import Archive, count_messages_of, delete_messages_of, move_chat, retract_messages
 from .overheard import Overheard
 from .past import Past, has_past
 from .reading import Reading
@@ -81,16 +81,16 @@ class ChatsFeature(Feature):
                 await self._archive.add(plan.name, fresh, now)
         elif plan.settings.context_messages and not has_past(bot):
             for message in messages:
-                if plan.chat(message.place.chat, message.place.thread, message.parent_chat).mention_only:
+                chat = plan.chat(message.place.chat, message.place.thread, message.parent_chat)
+                if chat.mention_only and not (message.edited or message.too_old):
                     self._overheard[plan.name].add(message, most_read(plan.settings.context_messages))
 
     def forget_overheard(self, bot: BotId, person: PersonId) -> None:
         self._overheard[bot].forget(person.user)
 
     def retract(self, db: Connection, bot: BotId, retraction: Retraction) -> None:
-        if retraction.is_deletion:
-            delete_messages(db, bot, retraction)
-            self._overheard[bot].drop(retraction.chat, retraction.message_ids)
+        retract_messages(db, bot, retraction)
+        self._overheard[bot].retract(retraction)
 
     async def prune(self, now: float) -> None:
         plans = self._settings().bots.values()

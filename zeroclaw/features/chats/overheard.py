@@ -1,12 +1,14 @@
 """Groups' latest messages, where neither the platform nor the archive has them. They stay in memory."""
 
 import time
-from collections.abc import AsyncIterator, Collection
-from dataclasses import dataclass
+from collections.abc import AsyncIterator
+from dataclasses import dataclass, replace
 
 from zeroclaw_channels import Inbound, Place, Quote, Sender
 from zeroclaw_channels.chats import Post
 from zeroclaw_channels.helpers import BoundedDict
+
+from ...core.retraction import Retraction
 
 MAX_PLACES = 500
 
@@ -26,13 +28,10 @@ class Overheard:
         self._places = BoundedDict[tuple[str, str | None], dict[str, _Heard]](MAX_PLACES)
 
     def add(self, message: Inbound, most: int) -> None:
-        """Keeps it among its place's `most` newest. An edit only rewords its original."""
+        """Keeps it among its place's `most` newest."""
         key = message.place.chat, message.place.thread
         heard = self._places[key] = self._places.get(key, {})
-        if original := heard.get(message.id):
-            original.posts = _posts(message) if message.edited else original.posts
-        elif not (message.edited or message.too_old):
-            heard[message.id] = _Heard(time.time(), _posts(message))
+        heard.setdefault(message.id, _Heard(time.time(), _posts(message)))
         for id in list(heard)[:-most]:
             heard.pop(id, None)
 
@@ -42,11 +41,14 @@ class Overheard:
                 if any(post.author.id == user for post in message.posts):
                     heard.pop(id, None)
 
-    def drop(self, chat: str, message_ids: Collection[str]) -> None:
+    def retract(self, retraction: Retraction) -> None:
         """Any thread may call it."""
-        for (its_chat, _), heard in list(self._places.items()):
-            for id in message_ids if its_chat == chat else ():
-                heard.pop(id, None)
+        for (chat, _), heard in list(self._places.items()):
+            for id in retraction.message_ids if chat == retraction.chat else ():
+                if retraction.wording is None:
+                    heard.pop(id, None)
+                elif message := heard.get(id):
+                    message.posts[0] = replace(message.posts[0], text=retraction.wording.text)
 
     async def start_here(self, place: Place) -> float:
         return 0

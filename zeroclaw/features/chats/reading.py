@@ -89,7 +89,7 @@ class Reading:
                 notes.append(f"Cut: {why}. {transcript.how_to_go_on()}")
         if location.message_id:
             notes.append(transcript.where_linked())
-        await self._cite(transcript, place, context)
+        await self._cite(transcript, chat, context)
         return transcript.render(chat.name, notes)
 
     async def _locate(self, reference: str, caller: Caller) -> tuple[Location, float | None]:
@@ -116,10 +116,13 @@ class Reading:
             return f"the platform gave no more for now ({error})"
         return ""
 
-    async def _cite(self, transcript: Transcript, place: Place, context: ToolContext) -> None:
+    async def _cite(self, transcript: Transcript, chat: ChatInfo, context: ToolContext) -> None:
+        """A thread that is a chat of its own has the id of its opener, which may lie in its parent."""
         platform = context.caller.bot.platform
         cited = [
-            Citation(place.chat, post.id, PersonId.of(platform, post.author.id)) for post in transcript.posts
+            Citation(home, post.id, PersonId.of(platform, post.author.id))
+            for post in transcript.posts
+            for home in ((chat.id, chat.parent) if chat.parent and post.id == chat.id else (chat.id,))
         ]
         if context.conversation is not None:
             await self._citations.add(context.conversation, context.turn, CHAT_READ, cited)
