@@ -17,7 +17,7 @@ from ..recent import Recent
 from .api import Api, Json
 from .content import plain_text
 from .errors import scope_fix
-from .history import PAGE_SIZE
+from .history import PAGE_SIZE, in_order
 from .inbound import as_quote, is_group, is_heard
 from .lookups import Lookups
 from .payloads import Message, parse
@@ -256,8 +256,7 @@ class SlackChats(Chats):
 
 async def _from_the_end(thread: AsyncIterator[list[Message]]) -> AsyncIterator[list[Message]]:
     """Slack pages a thread from its start, and repeats the opener on each page."""
-    found = {message.ts: message async for page in thread for message in page}
-    yield sorted(found.values(), key=lambda message: float(message.ts), reverse=True)
+    yield (await in_order(thread))[::-1]
 
 
 def _unreadable(answer: Json) -> Unreadable:

@@ -17,6 +17,7 @@ from ..ratelimit.rules import Rank
 from .api import Api, Json
 from .inbound import is_group, is_heard
 from .limits import Pace
+from .lookups import next_cursor
 from .outbound import EMOJI
 from .payloads import Message, parse
 from .setup import LISTING_SCOPES
@@ -77,7 +78,7 @@ class SlackHistory:
                 for message in parse(answer.get("messages") or ())
                 if float(after or 0) < float(message.ts) < float(before or "inf")
             ]
-            if not (cursor := _next_cursor(answer)):
+            if not (cursor := next_cursor(answer)):
                 return
 
 
@@ -101,7 +102,7 @@ async def conversations(api: Api) -> list[Json]:
             "users.conversations", types=kinds, exclude_archived=True, limit=PAGE_SIZE, cursor=cursor
         )
         chats += (chat for chat in answer.get("channels") or () if chat.get("id"))
-        if not (cursor := _next_cursor(answer)):
+        if not (cursor := next_cursor(answer)):
             break
     return chats
 
@@ -181,7 +182,3 @@ class MissedMessages(CatchUpSource):
                 "only the newest %d missed messages of Slack chat %s were read", len(found), chat.chat
             )
         return sorted(found, key=lambda message: float(message.ts))
-
-
-def _next_cursor(answer: Json) -> str | None:
-    return (answer.get("response_metadata") or {}).get("next_cursor")

@@ -61,7 +61,7 @@ class Lookups:
         for _ in range(MAX_PAGES):
             answer = await self.call(method, expect, rank, cursor=cursor, **args)
             yield answer
-            if not (cursor := (answer.get("response_metadata") or {}).get("next_cursor")):
+            if not (cursor := next_cursor(answer)):
                 return
         raise Fatal(
             f"Slack's answer to {method} has over {MAX_PAGES} pages, which is more than the bot reads"
@@ -69,6 +69,10 @@ class Lookups:
 
     async def whole_list(self, method: str, key: str, expect: Container[str] = (), **args: Any) -> list[Any]:
         return [item async for page in self.pages(method, expect, **args) for item in page.get(key) or ()]
+
+
+def next_cursor(answer: Json) -> str | None:
+    return (answer.get("response_metadata") or {}).get("next_cursor")
 
 
 def _rate(per_minute: int) -> Callable[[], RateLimit]:
