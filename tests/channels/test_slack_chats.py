@@ -58,7 +58,8 @@ async def test_reading_is_not_posting(rig, closed):
     assert await rig.channel.chats.rights("U11", chat) == Rights(read=True)
 
 
-async def test_a_company_costs_a_few_calls(rig):
+async def test_a_company_costs_a_few_calls_however_long_each_takes(rig, monkeypatch):
+    monkeypatch.setattr("zeroclaw_channels.slack.chats.MOMENT_SECS", 0)
     sim, chats = rig.sim, rig.channel.chats
     sim.profiles |= {user: {} for user in COMPANY} | {COMPANY[-1]: GUEST}
     everybody, staff = sim.group(only=COMPANY), sim.group(only=COMPANY[:-1])
@@ -68,10 +69,22 @@ async def test_a_company_costs_a_few_calls(rig):
         sim.group()
     assert {post.author.name for post in await read(rig, staff)} == set(map(sim.name_of, COMPANY[:150]))
     listed = await chats.readable_by("U11")
-    assert [await chats.is_open_to(chat.id, staff) for chat in listed] == [True] * 250
+    assert len(await chats.open_among(listed, staff)) == 250
     assert not await chats.is_open_to(listed[0].id, everybody)
     assert len(await chats.members_among(list(map(sim.user_id, COMPANY)), ["workspace"])) == 499
     assert sim.requests.total() < 30
+
+
+async def test_a_long_list_is_reused_but_opens_nothing_that_has_closed(rig, monkeypatch):
+    monkeypatch.setattr("zeroclaw_channels.slack.chats.MOMENT_SECS", 0)
+    sim, chats = rig.sim, rig.channel.chats
+    lobby, closing, *_ = (sim.group(f"room-{number}") for number in range(250))
+    assert len(await chats.readable_by("U11")) == 250
+    pages = sim.requests["conversations.list"]
+    sim.rooms[closing]["is_private"] = True
+    assert [chat.name for chat in await chats.search("U11", "ROOM-249")] == ["room-249"]
+    assert sim.requests["conversations.list"] == pages > 0
+    assert not await chats.is_open_to(closing, lobby)
 
 
 async def test_a_description_is_asked_for_once(rig):

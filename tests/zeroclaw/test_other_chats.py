@@ -140,6 +140,33 @@ async def test_what_was_read_goes_when_it_is_deleted_or_its_author_is_forgotten(
     assert "xk2" not in await use(stage, "chat_read", {"chat": news})
 
 
+async def test_a_thread_that_was_read_goes_when_its_opener_is_deleted(team):
+    ops = team.platform.group("ops")
+    opener = team.platform.seed(ops, "first xk1", AN_HOUR_AGO, user=BOB)
+    team.platform.seed(ops, "a reply", AN_HOUR_AGO + 1, thread=opener)
+    await team.start()
+    got = await use(team, "chat_read", {"chat": team.platform.link(ops, opener)})
+    assert "xk1" in got and "a reply" in got
+    await team.platform.delete(ops, opener)
+    await use(team, "chat_list", {})
+    assert "xk1" not in await exported(team)
+
+
+@pytest.mark.parametrize("archive_hours", [0, 2])
+async def test_an_edit_during_a_ban_still_takes_the_old_words_back(telegram, archive_hours):
+    stage, ops = telegram, telegram.platform.group("ops")
+    stage.channel |= {"archive_hours": archive_hours, "context_messages": 5}
+    await stage.start()
+    id = await stage.say("the code is xk1", ops, user=BOB)
+    await stage.ask(f"/ban {BOB}", str(BOB))
+    await stage.platform.edit(ops, id, "never mind")
+    await stage.say(f"/unban {BOB}")
+    await eventually(lambda: len(stage.platform.texts(stage.chat)) == 2, "the end of the ban")
+    await stage.ask("what did I miss?", "ok", ops, mention=True)
+    [seen] = stage.model.requests
+    assert "never mind" in seen.text and "xk1" not in seen.text
+
+
 async def test_what_was_read_also_goes_from_the_turn_that_an_edit_began(stage):
     ops = stage.platform.group("ops")
     stage.channel["mention_only"] = True
@@ -171,6 +198,30 @@ async def test_the_archive_outlasts_a_crash_and_follows_edits_and_erasure(telegr
     assert NO_SUCH_CHAT in await use(stage, "chat_read", {"chat": ops})
     result = await invoke(stage.home, "history", "forget", f"telegram:{BOB}", "--yes")
     assert "archived messages: 1" in result.stdout
+
+
+async def test_a_telegram_group_is_found_by_name_among_many_and_after_a_crash(telegram):
+    stage = telegram
+    groups = [stage.platform.group(f"crew {number}") for number in range(60)]
+    await stage.start()
+    for group in groups:
+        await stage.say(f"news of {group}", group, user=BOB)
+    await stage.ask("hello", "ok")
+    await stage.crash()
+    await stage.start()
+    for number in (0, 59):
+        assert f"news of {groups[number]}" in await use(stage, "chat_read", {"chat": f"#crew {number}"})
+    assert "too many to search" in await use(stage, "chat_list", {})
+    assert (await use(stage, "chat_list", {"query": "Crew 5"})).count("#crew 5") == 11
+
+
+async def test_a_post_finds_a_telegram_group_in_which_the_bot_has_only_listened(telegram):
+    stage, ops = telegram, telegram.platform.group("ops")
+    stage.channel["archive_hours"] = 0
+    await stage.start()
+    await stage.say("morning", ops, user=BOB)
+    await use(stage, "chat_send", {"to": "#ops", "text": "the ferry leaves"}, approve=True)
+    assert "the ferry leaves" in stage.platform.text(ops)
 
 
 async def test_whoever_comes_back_to_a_group_with_a_hidden_past_reads_nothing_of_their_absence(telegram):
@@ -221,9 +272,6 @@ async def test_each_asker_gets_the_recent_messages_with_the_cut_marked(team):
 async def test_an_address_that_ends_a_sign_in_is_neither_context_nor_history(everywhere):
     stage, ops = everywhere, everywhere.platform.group("ops")
     stage.channel |= {"mention_only": True, "context_messages": 5}
-    stage.config["mcp"] = {
-        "servers": [{"name": "desk", "transport": "http", "url": f"{stage.model.url}/mcp"}]
-    }
     await stage.start()
     await stage.say(f"http://127.0.0.1/sign-in/{'a' * 32}/callback?code=xk1", ops, user=MALLORY)
     await stage.say("the crane is stuck", ops, user=MALLORY)
