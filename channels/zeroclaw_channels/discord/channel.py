@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,7 @@ from ..inbound import Attachment, Inbound, Listener, Place, Quote
 from ..markdown.dialect import Dialect, Page
 from ..ratelimit.rules import Op, Rank
 from ..retries import download_with_retries
-from . import diagnosis, files, history, listing, threads
+from . import diagnosis, files, history, threads
 from .api import Api, Json, having, upload
 from .chats import DiscordChats
 from .connection import CONNECTED, DISCONNECTED, GatewaySocket
@@ -59,9 +59,12 @@ class DiscordChannel(Channel[DiscordConfig]):
         self._events = Events(name, self._api, self._directory, self._direct_chats, lambda: self.settings)
 
     @cached_property
+    def _servers(self) -> Servers:
+        return Servers(self._api, self.budget, self._directory, lambda: self.settings)
+
+    @cached_property
     def chats(self) -> DiscordChats:
-        servers = Servers(self._api, self.budget, self._directory, lambda: self.settings)
-        return DiscordChats(servers, self._directory, lambda: self.limitation)
+        return DiscordChats(self._servers, self._directory, lambda: self.limitation)
 
     async def login(self) -> str:
         user = await self._api.read("/users/@me", "id")
@@ -129,16 +132,12 @@ class DiscordChannel(Channel[DiscordConfig]):
     async def private_place(self, user_id: str) -> Place:
         return await self._directory.direct_chat(user_id, Rank.URGENT)
 
-    async def chat_names(self) -> Mapping[str, str]:
-        rooms = await listing.list_rooms(self._api, self._directory, self.settings)
-        return {room["id"]: room["name"] for room in rooms if room.get("name")}
-
     async def read_back(self, place: Place, message_id: str) -> str | None:
         found = await history.page(self._api, place, Rank.URGENT, after=int(message_id) - 1, limit=1)
         return next((message.get("content", "") for message in found if message["id"] == message_id), "")
 
     async def diagnose(self) -> Sequence[Finding]:
-        return await diagnosis.diagnose(self._api, self.settings.guild_ids)
+        return await diagnosis.diagnose(self._api, self._servers, self.settings)
 
     async def aclose(self) -> None:
         await super().aclose()
