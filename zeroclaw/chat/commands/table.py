@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 from zeroclaw_channels.platforms import command_prefix
 from zeroclaw_config.ids import BotId
 
+from ...agent.abilities import abilities
 from ...core.request import Command, TurnRequest
-from ..abilities import abilities
 from .builtin import builtin_commands
 from .model import ModelCheck
 from .spec import CommandContext, CommandHandler, CommandSpec
@@ -54,6 +54,13 @@ class Commands:
             if found := pattern.search(text):
                 return Command(name, found[0])
         return None
+
+    def words_of(self, text: str) -> str:
+        """What a model may be shown of a message."""
+        if self.pasted_in(text):
+            return ""
+        command = self.parse(text)
+        return command.argument if command else text
 
     def spec_of(self, request: TurnRequest) -> CommandSpec | None:
         return self._specs[request.command.name] if request.command else None
