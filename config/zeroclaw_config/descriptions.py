@@ -16,10 +16,9 @@ from pydantic_core.core_schema import ModelSchema
 from .schema.base import Table
 
 
-@cache
 def described_fields(table: type[Table]) -> dict[str, FieldInfo]:
     """Its `model_fields`, each with the docstring from the class that defines it."""
-    docstrings = {}
+    docstrings: dict[str, str | None] = {}
     for owner in reversed(table.__mro__[: table.__mro__.index(Table)]):
         docstrings |= _docstrings(owner)
     fields = {name: copy(field) for name, field in table.model_fields.items()}

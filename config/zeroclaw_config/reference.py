@@ -98,7 +98,7 @@ def _limit_names() -> str:
 
 def _own_fields(table: type[Table]) -> dict[str, FieldInfo]:
     """Those that have no section to themselves, with the keys of its small tables as `table.key`."""
-    fields = {}
+    fields: dict[str, FieldInfo] = {}
     for name, field in described_fields(table).items():
         kind = bare(field.annotation)
         if kind in _SHOWN_IN_PARENT:

@@ -16,7 +16,7 @@ def purge(database: Path) -> None:
     """Deleted text lingers in the full-text index, in gaps of pages and in the write-ahead log until this."""
     try:
         with closing(connect(database)) as connection:
-            connection.execute("INSERT INTO passage_terms (passage_terms) VALUES ('optimize')")
+            drop_deleted_terms(connection)
             connection.execute("VACUUM")
             _empty_log(connection)
     except sqlite3.Error as error:
@@ -24,6 +24,13 @@ def purge(database: Path) -> None:
             f"It is deleted, but traces are still in {database}: {error}. "
             "Put that right, and run `zeroclaw history purge`."
         ) from None
+
+
+def drop_deleted_terms(connection: sqlite3.Connection) -> None:
+    """A full-text index keeps the words of deleted text until it is merged."""
+    indexes = connection.execute("SELECT name FROM sqlite_master WHERE sql LIKE '% USING fts5(%'").fetchall()
+    for (name,) in indexes:
+        connection.execute(f"INSERT INTO {name} ({name}) VALUES ('optimize')")
 
 
 def _empty_log(connection: sqlite3.Connection) -> None:

@@ -82,4 +82,4 @@ def _exported(db: Connection, conversation: int, row: Row[*tuple[Any, ...]]) -> 
         shown: Message = body.message
     else:
         shown = body
-    return _MESSAGE.to_plain(attach(db, conversation, shown) if SCHEME in text else shown) | marks
+    return {**_MESSAGE.to_plain(attach(db, conversation, shown) if SCHEME in text else shown), **marks}

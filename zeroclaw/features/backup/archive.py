@@ -8,7 +8,7 @@ from contextlib import closing
 from pathlib import Path
 
 from ...core.credential_files import SIGN_IN_KEY_FILE
-from ...store.disk import connect
+from ...store.disk import connect, drop_deleted_terms
 from ...store.errors import StoreError
 from ...store.migrate import BACKUP_TABLE, VERSION_TABLE, revisions
 from .files import Progress, Roots, pack, unpack
@@ -35,7 +35,7 @@ def back_up(store: Path | None, roots: Roots, copy: Path, replace: bool, progres
             with closing(_connect_to_partial(partial)) as db:
                 db.execute("PRAGMA secure_delete = ON")
                 db.execute("BEGIN")
-                _drop_deleted_terms(db)
+                drop_deleted_terms(db)
                 db.execute(f"DROP TABLE IF EXISTS {BACKUP_TABLE}")
                 pack(db, roots, left_out, progress)
                 db.execute("COMMIT")
@@ -46,12 +46,6 @@ def back_up(store: Path | None, roots: Roots, copy: Path, replace: bool, progres
         raise StoreError(f"Cannot write {copy}: {error.strerror}.") from None
     except sqlite3.Error as error:
         raise StoreError(f"Cannot copy {store or 'the files'} to {copy}: {error}.") from None
-
-
-def _drop_deleted_terms(db: sqlite3.Connection) -> None:
-    """A full-text index keeps the words of deleted messages until it is merged."""
-    for (name,) in db.execute("SELECT name FROM sqlite_master WHERE sql LIKE '% USING fts5(%'").fetchall():
-        db.execute(f"INSERT INTO {name} ({name}) VALUES ('optimize')")
 
 
 def restore(copy: Path, store: Path | None, roots: Roots, progress: Progress) -> bool:
