@@ -14,6 +14,7 @@ from ...core.ids import PersonId
 from ...core.retraction import Retraction
 from ...store.codec import TEXT, Codec
 from ...store.database import Repository, count_rows, reading, transaction
+from ...store.retractions import retract_stored
 from ...store.schema.chats import archive
 
 MAX_MESSAGES = 100_000
@@ -82,6 +83,10 @@ def count_messages_of(db: Connection, person: PersonId) -> int:
 
 
 def delete_messages_of(db: Connection, person: PersonId) -> None:
+    """Copies of what others have forwarded of theirs name only the forwarder, so those go as if deleted."""
+    is_forward = (archive.c.forwarded_author == person) & (archive.c.author != person)
+    for row in db.execute(archive.select().where(is_forward)).all():
+        retract_stored(db, row.bot, Retraction(row.chat, frozenset([row.message_id])))
     db.execute(archive.delete().where(_is_of(person)))
 
 
