@@ -1,12 +1,9 @@
 #!/bin/sh
-# Installs the official MCP conformance suite into .cache/real, with the Node that it needs, unless it is there.
+# Installs the official MCP conformance suite into .cache/real, with the Node that it needs.
 set -eu
+. "$(dirname "$0")/common.sh"
 
-prefix=$(cd "$(dirname "$0")/../.." && pwd)/.cache/real/conformance
-[ -x "$prefix/bin/conformance" ] && exit
-if ! command -v micromamba >/dev/null; then
-    echo "micromamba is needed to install Node. Install it (see mamba.readthedocs.io) and run this again." >&2
-    exit 1
-fi
-micromamba create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge 'nodejs=22'
-PATH="$prefix/bin:$PATH" npm install --silent --global --prefix "$prefix" @modelcontextprotocol/conformance@0.1.16
+[ -x conformance/bin/conformance ] && exit
+from_conda conformance node nodejs=22
+PATH=$PWD/conformance/bin:$PATH
+npm install --silent --global --prefix "$PWD/conformance" @modelcontextprotocol/conformance@0.1.16

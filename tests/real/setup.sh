@@ -1,26 +1,13 @@
 #!/bin/sh
-# Installs what the real-model tests need into .cache/real: Ollama, llama.cpp and one small model.
-# About 1.8 GB. Each step is skipped once its result is there, so it is safe to run again.
+# Installs what the real-model tests need into .cache/real: Ollama, llama.cpp and one small model. About 1.8 GB.
 set -eu
+. "$(dirname "$0")/common.sh"
 
-here=$(cd "$(dirname "$0")" && pwd)
-mkdir -p "$here/../../.cache/real"
-cd -P "$here/../../.cache/real" # Ollama refuses weights behind a link
-
-install() { # folder, program, package
-    [ -x "$1/bin/$2" ] && return
-    if ! command -v micromamba >/dev/null; then
-        echo "micromamba is needed to install $2. Install it (see mamba.readthedocs.io) and run this again." >&2
-        exit 1
-    fi
-    micromamba create --quiet --yes --prefix "$PWD/$1" --override-channels --channel conda-forge "$3"
-}
-
-install ollama ollama 'ollama=*=cpu*'
-install llama llama-server 'llama.cpp=*=cpu*'
+from_conda llama llama-server 'llama.cpp=*=cpu*'
+from_conda ollama ollama 'ollama=*=cpu*'
 [ -f smol.gguf ] && exit
 
-install hub hf huggingface_hub
+from_conda hub hf huggingface_hub
 # One file at a time: patterns need a listing of the repository, which not every mirror serves.
 for file in config.json generation_config.json special_tokens_map.json tokenizer.json tokenizer_config.json \
     model.safetensors; do
