@@ -24,7 +24,7 @@ def main() -> None:
     weights, path = _fetch(os.environ.get("ZEROCLAW_MODEL", "").strip().lower())
     key = secrets.token_urlsafe(32)
     try:
-        server = xllamacpp.Server(_parameters(path, key))
+        server = xllamacpp.Server(server_parameters(path, key, is_toy=weights.is_toy))
     except RuntimeError as error:
         sys.exit(f"{path} cannot be loaded ({error}). If the file is damaged, delete it.")
     entry = {
@@ -67,7 +67,7 @@ def _cause(error: BaseException) -> str:
     return str(error).strip().partition("\n")[0]
 
 
-def _parameters(path: Path, key: str) -> Any:
+def server_parameters(path: Path, key: str, *, is_toy: bool) -> Any:
     parameters = xllamacpp.CommonParams()
     parameters.model.path = str(path)
     parameters.hostnames = ["127.0.0.1"]
@@ -78,7 +78,9 @@ def _parameters(path: Path, key: str) -> Any:
     # Its threads spin while they wait for each other, so more than there are free cores is far slower.
     threads = min(MAX_THREADS, max(1, (os.cpu_count() or 1) // 2))
     parameters.cpuparams.n_threads = parameters.cpuparams_batch.n_threads = threads
-    parameters.sampling.penalty_repeat = 1.1  # small models fall into loops
+    if is_toy:
+        # It falls into loops. A model with tools must be free to repeat a name, such as a file's, exactly.
+        parameters.sampling.penalty_repeat = 1.1
     parameters.verbosity = 0  # its lines would land in the middle of the chat
     return parameters
 
