@@ -1,12 +1,14 @@
 # From the repository's root: docker build -f docker/Dockerfile -t zeroclaw .
-FROM python:3.11-slim AS build
+ARG BASE=python:3.11-slim
+FROM $BASE AS build
 COPY . /src
 RUN python -m venv --without-pip /opt/zeroclaw
 RUN python -m pip --python /opt/zeroclaw/bin/python install --no-cache-dir --no-compile --constraint /src/constraints.txt '/src[postgres]'
 # The daemon's user cannot write bytecode here, so without this every start would compile the SDKs anew.
-RUN python -m compileall -q -j 0 --invalidation-mode unchecked-hash /opt/zeroclaw/lib
+# olefile ships a module for Python 2, which nothing imports.
+RUN python -m compileall -q -j 0 -x /olefile2.py --invalidation-mode unchecked-hash /opt/zeroclaw/lib
 
-FROM python:3.11-slim
+FROM $BASE
 RUN apt-get update && apt-get install --yes --no-install-recommends bubblewrap git && rm -rf /var/lib/apt/lists/*
 # The base image leaves out the standard library's bytecode too.
 RUN python -m compileall -q -j 0 -x '/(site-packages|tests?|idlelib|tkinter|turtledemo|lib2to3)/' /usr/local/lib/python3.11
