@@ -2,35 +2,37 @@
 IS_SUPPORTED := -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 15))'
 PYTHON ?= $(shell for name in python3 python3.14 python3.13 python3.12 python3.11; do \
 	$$name $(IS_SUPPORTED) 2> /dev/null && echo $$name && exit; done; echo python3)
-BIN := .venv/bin
+# To try another Python: make test PYTHON=python3.14 VENV=/tmp/py314
+VENV := .venv
+BIN := $(VENV)/bin
 PIP_INSTALL := $(BIN)/pip install --disable-pip-version-check --constraint constraints.txt
 INSTALL := $(PIP_INSTALL) --editable
 COMPILE := $(BIN)/python -m compileall -q config providers channels zeroclaw
 
-.PHONY: install run test test-real bench soak lint constraints
+.PHONY: install run test test-real test-image test-tool-calls bench soak lint constraints
 
-install: .venv/installed
+install: $(VENV)/installed
 
 $(BIN)/pip:
 	@$(PYTHON) $(IS_SUPPORTED) || { echo "zeroclaw needs Python 3.11 to 3.14. Install one, or name it: make PYTHON=/path/to/python3.14" >&2; exit 1; }
-	$(PYTHON) -m venv .venv
+	$(PYTHON) -m venv $(VENV)
 
 # All that development needs.
-.venv/installed: pyproject.toml constraints.txt | $(BIN)/pip
+$(VENV)/installed: pyproject.toml constraints.txt | $(BIN)/pip
 	$(INSTALL) '.[dev]' --quiet
 	@$(COMPILE)
-	@touch $@ .venv/runnable
+	@touch $@ $(VENV)/runnable
 
 # Only what running needs.
-.venv/runnable: pyproject.toml constraints.txt | $(BIN)/pip
-	@echo "Installing zeroclaw into .venv. This is needed once."
+$(VENV)/runnable: pyproject.toml constraints.txt | $(BIN)/pip
+	@echo "Installing zeroclaw into $(VENV). This is needed once."
 	$(INSTALL) .
 	@$(COMPILE)
 	@touch $@
 
-run: .venv/runnable
-	@$(BIN)/python -m zeroclaw.local > .venv/missing.txt
-	@test ! -s .venv/missing.txt || $(PIP_INSTALL) --requirement .venv/missing.txt
+run: $(VENV)/runnable
+	@$(BIN)/python -m zeroclaw.local > $(VENV)/missing.txt
+	@test ! -s $(VENV)/missing.txt || $(PIP_INSTALL) --requirement $(VENV)/missing.txt
 	@command -v zeroclaw > /dev/null || echo 'To have the `zeroclaw` command, run `source $(BIN)/activate`.' >&2
 	@echo 'To chat in a browser, run `$(BIN)/zeroclaw run --web`.' >&2
 	@$(BIN)/zeroclaw run
@@ -44,13 +46,23 @@ test-real: install
 	tests/real/setup.sh
 	tests/real/setup-postgres.sh
 	tests/real/setup-sandbox.sh
-	tests/real/setup-synapse.sh
+	tests/real/setup-synapse.sh $(abspath $(BIN))/python
 	tests/real/setup-conformance.sh
 	tests/real/setup-libreoffice.sh
 	tests/real/setup-emulate.sh
 	$(INSTALL) '.[local]' --quiet
 	tests/real/setup-chromium.sh
 	$(BIN)/pytest -q -m real
+
+# ENGINE is docker, podman or buildah. BASE replaces the base image, and BASE=zeroclaw-stand-in needs no registry.
+ENGINE := docker
+test-image: install
+	$(if $(filter zeroclaw-stand-in,$(BASE)),tests/real/setup-stand-in.sh)
+	ENGINE=$(ENGINE) BASE=$(BASE) $(BIN)/pytest -q -m heavy tests/real/test_image.py
+
+test-tool-calls: install
+	$(INSTALL) '.[local]' --quiet
+	$(BIN)/pytest -q -m heavy tests/real/test_tool_calls.py
 
 bench: install
 	$(BIN)/python -m tests.bench

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import huggingface_hub as hub  # type: ignore[import-not-found, unused-ignore]
@@ -23,11 +24,12 @@ def _qwen() -> Path:
     return _download("Qwen/Qwen3-1.7B-GGUF", "Qwen3-1.7B-Q8_0.gguf")
 
 
-def _smol() -> Path:
-    """Its publisher offers this size only as safetensors."""
-    converted = Path(hub.cached_assets_path("zeroclaw", "models")) / "SmolLM2-135M-Instruct-Q8_0.gguf"
+def smollm2(size: str) -> Path:
+    """At 8 bits, converted from its publisher's safetensors."""
+    model = f"SmolLM2-{size}-Instruct"
+    converted = Path(hub.cached_assets_path("zeroclaw", "models")) / f"{model}-Q8_0.gguf"
     if not converted.exists():
-        convert({name: _download("HuggingFaceTB/SmolLM2-135M-Instruct", name) for name in FILES}, converted)
+        convert({name: _download(f"HuggingFaceTB/{model}", name) for name in FILES}, converted)
     return converted
 
 
@@ -39,6 +41,6 @@ def _download(repository: str, file: str) -> Path:
 
 MODELS = (
     Weights("qwen3-1.7b", _qwen, temperature=0.7, is_toy=False),
-    Weights("smollm2-135m", _smol, temperature=0.2, is_toy=True),
+    Weights("smollm2-135m", partial(smollm2, "135M"), temperature=0.2, is_toy=True),
 )
 """The best first."""
