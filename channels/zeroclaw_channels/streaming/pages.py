@@ -1,18 +1,21 @@
 """From a reply to the pages that the platform should show now.
 
-`Pager.pages` is a pure function of the reply. The pager only remembers how far it got, so that each call
-costs about one paragraph's work however long the reply has grown.
+`Pager.pages` is a pure function of the reply, and of what the pager was told about its pages: that one was
+refused, or is to end early. Beyond that it only remembers how far it got, so that each call costs about one
+paragraph's work however long the reply has grown.
 """
 
 import logging
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from math import inf
 
 from ..markdown.blocks import Source, is_lone_symbol, parse
 from ..markdown.cuts import reading_cost, with_short_rows
 from ..markdown.dialect import Dialect, Page
+from ..markdown.endings import finished_lines
 from ..markdown.heal import Ending
 from ..markdown.lines import Line, Span
 from ..markdown.packing import Format, Packer, Sheet
@@ -79,6 +82,10 @@ class Pager:
         self._blank = Sheet()
         self._progress: list[_Progress] = []
         self._rendered: tuple[Reply, tuple[Page, ...]] | None = None  # the last that `_render` gave
+        self._is_closed = False  # whether those end with a whole paragraph of prose
+        self._ends_in_notice = False
+        self.pages_before_break = 0
+        """How many of the last pages come before a `Break`."""
         self._withheld: dict[int, _Withheld] = {}
         self.is_withholding = False
         """Whether the last pages had a notice in place of text that was blocked."""
@@ -145,6 +152,7 @@ class Pager:
         """Past `cut_after` pages, a notice stands for the rest."""
         if not (self._rendered and self._rendered[0] is reply):
             self._rendered = reply, self._render_safely(reply)
+            self._packer.drop_stale_ends(self._rendered[1])
         pages = self._rendered[1]
         if cut_after is not None and not _is_closing_notice(pages[cut_after:], reply):
             pages = pages[:cut_after]
@@ -166,13 +174,20 @@ class Pager:
         parts = self._parts_of(reply)
         sheet = self._blank
         unsettled = list[Line]()
+        self.pages_before_break = 0
         for n, part in enumerate(parts):
             growing = n == len(parts) - 1 and not reply.finished and isinstance(part, Prose)
             sheet, unsettled = self._advance(n, part, sheet, growing)
+            if isinstance(part, Break):
+                self.pages_before_break = len(sheet.sealed)
         sheet = self._packer.add(sheet, unsettled)
+        is_between = not unsettled and self._between_paragraphs(sheet)
+        last = parts[-1] if parts else None
+        self._is_closed = is_between and isinstance(last, Prose)
+        self._ends_in_notice = isinstance(last, Notice)
         if not reply.finished and sheet.lines and sheet.lines[-1].people:
             return sheet.sealed  # the notification should have some words in it
-        if self._by_paragraph and not reply.finished and (unsettled or not self._between_paragraphs(sheet)):
+        if self._by_paragraph and not reply.finished and not is_between:
             return sheet.sealed
         pages = self._packer.seal(sheet).sealed
         if reply.finished and parts and not pages:
@@ -216,6 +231,24 @@ class Pager:
                 shown[index] = withheld.stand_in
                 self.is_withholding = True
         return tuple(shown)
+
+    @property
+    def early_ends(self) -> Collection[int]:
+        """The pages that end where `end_early` said."""
+        return self._packer.early_ends.keys()
+
+    def finished_part(self, index: int, page: Page, spare_chars: float) -> Page | None:
+        """A growing page up to the last place where its message may end, if there is one."""
+        if self._ends_in_notice:  # it may be a status, which is soon taken back
+            spare_chars = inf
+        if not (lines := finished_lines(page.lines, spare_chars, self._is_closed)):
+            return None
+        return replace(self._formats.of(index).dialect.render(lines), may_end=True)
+
+    def end_early(self, index: int, draft: Page) -> None:
+        """The page ends where `draft`, a `finished_part` of it, does. All the text is then read again."""
+        self._packer.early_ends[index] = draft
+        self._forget()
 
     def simplify(self, index: int) -> bool:
         """Show this page as plain text from now on. False if it already is."""
