@@ -5,9 +5,12 @@ import os
 import subprocess
 from pathlib import Path
 
+import psutil
+
 ROOT = Path(__file__).parents[2]
 NAME = "zeroclaw-test"
 BUILD = ("build", "--file", ROOT / "docker/Dockerfile", "--tag", NAME, "--network=host")
+CONFINED = ("--read-only", "--tmpfs=/tmp", "--cap-drop=ALL", "--security-opt=no-new-privileges")
 CHROOT = "--isolation=chroot"  # works where no container runtime does
 
 
@@ -36,20 +39,14 @@ class Engine:
         self._health_check = (image | image["Config"])["Healthcheck"]["Test"][1:]
 
     def start_command(self):
-        confined = ("--read-only", "--tmpfs=/tmp", "--cap-drop=ALL", "--security-opt=no-new-privileges")
-        return (
-            self._program,
-            "run",
-            "--rm",
-            f"--name={NAME}",
-            "--network=host",
-            *confined,
-            *self._mounts,
-            NAME,
-        )
+        options = ("--rm", f"--name={NAME}", "--network=host", *CONFINED, *self._mounts)
+        return (self._program, "run", *options, NAME)
 
     def health_command(self):
         return (self._program, "exec", NAME, *self._health_check)
+
+    def terminate(self, starter):
+        starter.terminate()  # it passes the signal on
 
     def close(self):
         subprocess.run([self._program, "rm", "--force", NAME], capture_output=True)
@@ -74,6 +71,11 @@ class Buildah:
 
     def health_command(self):
         return self._inside(*self._image["Healthcheck"]["Test"][1:])
+
+    def terminate(self, starter):
+        """buildah answers a SIGTERM with a SIGKILL, so the entry point is signalled directly."""
+        processes = psutil.Process(starter.pid).children(recursive=True)
+        next(process for process in processes if process.name() == self._image["Entrypoint"][0]).terminate()
 
     def close(self):
         for container in self._containers:

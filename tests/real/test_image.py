@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import signal
 from contextlib import closing
 
 import pytest
@@ -51,7 +50,7 @@ async def test_it_answers_stops_gracefully_and_keeps_its_data(image, tmp_path):
         stage.model.will(Answer("Finished."))
         await stage.say("Take your time.")
         await stage.sees("One")
-        stage.process.send_signal(signal.SIGTERM)
+        image.terminate(stage.process)
         await eventually(lambda: "Stopping" in stage.log.read_text(), "the signal to arrive")
         go_on.set()
         assert await stage.process.wait() == 0, stage.log.read_text()
@@ -63,5 +62,6 @@ async def test_it_answers_stops_gracefully_and_keeps_its_data(image, tmp_path):
         await stage.sees("The ferns.")
         assert "Take a note." in stage.model.requests[-1].text
         assert "Water the ferns." in stage.model.requests[-1].body["messages"][-1]["content"]
-        assert await stage.kill(signal.SIGTERM) == 0
+        image.terminate(stage.process)
+        assert await stage.process.wait() == 0
         assert "Traceback" not in stage.log.read_text()
