@@ -34,7 +34,6 @@ run: $(VENV)/runnable
 	@$(BIN)/python -m zeroclaw.local > $(VENV)/missing.txt
 	@test ! -s $(VENV)/missing.txt || $(PIP_INSTALL) --requirement $(VENV)/missing.txt
 	@command -v zeroclaw > /dev/null || echo 'To have the `zeroclaw` command, run `source $(BIN)/activate`.' >&2
-	@echo 'To chat in a browser, run `$(BIN)/zeroclaw run --web`.' >&2
 	@$(BIN)/zeroclaw run
 
 # Many tests start zeroclaw, which compiles each edited file anew if PYTHONDONTWRITEBYTECODE is set.
