@@ -3,7 +3,7 @@
 import random
 
 from .actions import ACTIONS
-from .world import PEOPLE, places_of, world_in
+from .world import PASTS, PEOPLE, places_of, world_in
 
 STEPS_IN_A_WORLD = 1000
 """A long run is many of these, each with the next seed, so that a failure is quick to repeat."""
@@ -12,7 +12,7 @@ STEPS_IN_A_WORLD = 1000
 async def hunt(home, seed, steps):
     """The problems of the first step that has any."""
     chance = random.Random(seed)
-    async with world_in(home, chance) as world:
+    async with world_in(home, chance, PASTS[seed % len(PASTS)]) as world:
         for step in range(steps):
             [act] = chance.choices(list(ACTIONS), list(ACTIONS.values()))
             person = chance.choice(PEOPLE)
@@ -27,8 +27,5 @@ async def hunt(home, seed, steps):
 
 async def run(home, seed, steps):
     """Returns the figures and the problems, as each run of the soak does."""
-    for done in range(0, steps, STEPS_IN_A_WORLD):
-        own_seed = seed + done // STEPS_IN_A_WORLD
-        if problems := await hunt(home / str(own_seed), own_seed, min(STEPS_IN_A_WORLD, steps - done)):
-            return {"clean steps": done}, problems
-    return {"clean steps": steps}, []
+    problems = await hunt(home, seed, steps)
+    return {"clean steps": 0 if problems else steps}, problems

@@ -1,5 +1,6 @@
 """A Slack workspace's chats, and who may read them."""
 
+import asyncio
 import contextlib
 import logging
 import math
@@ -16,7 +17,7 @@ from ..recent import Recent
 from .api import Api, Json
 from .content import plain_text
 from .errors import scope_fix
-from .history import PAGE_SIZE
+from .history import PAGE_SIZE, in_order
 from .inbound import as_quote, is_group, is_heard
 from .lookups import Lookups
 from .payloads import Message, parse
@@ -29,6 +30,9 @@ WORKSPACE = "workspace"
 MAX_CHATS = 20_000
 LIST_SIZE = 1000
 DESCRIPTION_SECS = 600.0
+MAX_LISTED_ANEW = 200
+LONG_LIST_SECS = 300.0
+"""How long a longer list of public channels is reused, since Slack gives only 20 pages a minute."""
 NAME_SECS = 6 * 3600.0
 STANDING_SECS = 60.0
 """How long it may take to notice that somebody in an audience has been made a guest."""
@@ -51,7 +55,8 @@ class SlackChats(Chats):
         self._lookups = lookups
         self._roster = Roster(api, lookups)
         self._chats: Recent[Json] = Recent(MAX_CHATS)
-        self._is_internal: Recent[bool] = Recent(MAX_CHATS)
+        self._long_list: Recent[list[ChatInfo]] = Recent(1)
+        self._listing = asyncio.Lock()
 
     async def describe(self, chat: str) -> ChatInfo | None:
         """It never waits for a turn or tries again, and an old answer beats a failure."""
@@ -83,10 +88,12 @@ class SlackChats(Chats):
         return Rights(read, read and _may_post(found, user, account))
 
     async def is_open_to(self, chat: str, audience: str) -> bool:
-        is_internal = self._is_internal.get(audience, MOMENT_SECS)
-        if is_internal is None:
-            is_internal = self._is_internal.note(audience, await self._has_only_members(audience))
-        return is_internal and _is_public(await self._chat(chat, MOMENT_SECS))
+        return await self._has_only_members(audience) and _is_public(await self._chat(chat, MOMENT_SECS))
+
+    async def open_among(self, chats: Sequence[ChatInfo], audience: str) -> set[str]:
+        """The list has told which are public. To ask anew would take over a second for each."""
+        public = {chat.id for chat in chats if _is_public(self._chats.get(chat.id, math.inf) or {})}
+        return public if public and await self._has_only_members(audience) else set()
 
     async def readable_by(self, user: str) -> Sequence[ChatInfo]:
         self._api.require(LISTING_SCOPES["public_channel"])
@@ -94,8 +101,11 @@ class SlackChats(Chats):
         kinds = ["private_channel", "mpim"] if is_member else ["public_channel", "private_channel", "mpim"]
         chats = await self._list("users.conversations", kinds, user)
         if is_member:
-            chats = await self._list("conversations.list", ["public_channel"]) + chats
-        return [_info_of(self._chats.note(chat["id"], chat)) for chat in chats if self._serves(chat["id"])]
+            chats = await self._public_channels() + chats
+        return [chat for chat in chats if self._serves(chat.id)]
+
+    async def of_bot(self) -> Sequence[ChatInfo]:
+        return await self.readable_by(self._api.user)
 
     async def locate(self, reference: str) -> Location | None:
         link = _LINK.fullmatch(reference)
@@ -165,13 +175,21 @@ class SlackChats(Chats):
         answer = await self._lookups.call("conversations.info", _NO_SUCH_CHAT, channel=chat)
         return self._chats.note(chat, answer.get("channel") or {})
 
-    async def _list(self, method: str, kinds: Sequence[str], user: str | None = None) -> list[Json]:
+    async def _public_channels(self) -> list[ChatInfo]:
+        async with self._listing:
+            if known := self._long_list.get(WORKSPACE, LONG_LIST_SECS):
+                return known
+            chats = await self._list("conversations.list", ["public_channel"])
+            return self._long_list.note(WORKSPACE, chats) if len(chats) > MAX_LISTED_ANEW else chats
+
+    async def _list(self, method: str, kinds: Sequence[str], user: str | None = None) -> list[ChatInfo]:
         types = ",".join(kind for kind in kinds if self._api.may_have(LISTING_SCOPES[kind]))
         if not types:
             return []
-        return await self._lookups.whole_list(
+        chats = await self._lookups.whole_list(
             method, "channels", NO_SUCH_USER, types=types, user=user, exclude_archived=True, limit=LIST_SIZE
         )
+        return [_info_of(self._chats.note(chat["id"], chat)) for chat in chats]
 
     async def _members(self, chat: str) -> list[str]:
         return await self._lookups.whole_list(
@@ -238,8 +256,7 @@ class SlackChats(Chats):
 
 async def _from_the_end(thread: AsyncIterator[list[Message]]) -> AsyncIterator[list[Message]]:
     """Slack pages a thread from its start, and repeats the opener on each page."""
-    found = {message.ts: message async for page in thread for message in page}
-    yield sorted(found.values(), key=lambda message: float(message.ts), reverse=True)
+    yield (await in_order(thread))[::-1]
 
 
 def _unreadable(answer: Json) -> Unreadable:
