@@ -54,7 +54,7 @@ test-real: install
 	$(BIN)/pytest -q -m real
 
 # ENGINE is docker, podman or buildah. BASE replaces the base image, and BASE=zeroclaw-stand-in needs no registry.
-ENGINE := docker
+ENGINE ?= docker
 test-image: install
 	$(if $(filter zeroclaw-stand-in,$(BASE)),tests/real/setup-stand-in.sh)
 	ENGINE=$(ENGINE) BASE=$(BASE) $(BIN)/pytest -q -m heavy tests/real/test_image.py
