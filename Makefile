@@ -69,6 +69,7 @@ bench: install
 	$(BIN)/python -m tests.bench.knowledge
 	$(BIN)/python -m tests.bench.flood
 	$(BIN)/python -m tests.bench.caching
+	$(BIN)/python -m tests.bench.commands
 
 soak: install
 	$(BIN)/python -m tests.soak
