@@ -1,0 +1,62 @@
+"""The queries that forget a person, on each database."""
+
+from tests.zeroclaw.test_store import database, export, postgres, store, url
+from zeroclaw.core.conversation import ConversationState, Entry
+from zeroclaw.core.ids import PersonId
+from zeroclaw.core.parts import MessagePart, Source, UserInput, reminder
+from zeroclaw.features.erasure.eraser import Eraser
+from zeroclaw.store.schema.core import bots
+from zeroclaw_channels import Place
+from zeroclaw_config.ids import BotId
+from zeroclaw_providers import AssistantMessage, Text, ToolCall, ToolResult
+
+__all__ = ["database", "postgres", "store", "url"]
+
+BOT = BotId("discord.main")
+ALICE, BOB, ACCOUNT = (PersonId.of("discord", user) for user in ("1", "2", "99"))
+
+
+def asks(person, *quoted):
+    quotations = (MessagePart("quoted", text, Source(ACCOUNT, is_quoted=True)) for text in quoted)
+    return UserInput((*quotations, MessagePart("own", f"says {person}", Source(person))), in_group=True)
+
+
+def answers(text):
+    return AssistantMessage((Text(text),))
+
+
+async def keep(store, thread, turns, state):
+    id = (await store.conversations.load(BOT, Place("room", thread, group=True))).id
+    bodies = [(f"turn{number}", body) for number, turn in enumerate(turns) for body in turn]
+    await store.conversations.save(
+        id, state, [Entry(seq, *one, at=seq + 1) for seq, one in enumerate(bodies)]
+    )
+    return id
+
+
+async def forget(store, person):
+    eraser = Eraser(store.database, [])
+    await eraser.remove(person, await eraser.find(person))
+
+
+async def test_what_repeats_their_turn_goes_with_it(store):
+    await store.database.run(lambda db: db.execute(bots.insert(), {"name": BOT, "account": ACCOUNT.user}))
+    search = AssistantMessage((ToolCall("1", "history_search", "{}"),))
+    turns = [
+        [asks(BOB), answers("the code is tamarind")],
+        [reminder("Go on."), answers("tamarind, again")],
+        [asks(ALICE, "the code is tamarind", "lunch at noon"), answers("fine")],
+        [asks(ALICE), search, ToolResult("1", "history_search", "tamarind"), answers("found it")],
+    ]
+    id = await keep(store, None, turns, ConversationState())
+    await forget(store, BOB)
+    left = await export(store, id)
+    assert [message["turn"] for message in left] == ["turn2"] * 2 + ["turn3"] * 4
+    assert "tamarind" not in str(left) and "lunch at noon" in str(left)
+
+
+async def test_their_always_goes_also_where_they_only_approved(store):
+    grants = ((BOB, "shell"), (ALICE, "shell"))
+    await keep(store, "7", [[asks(ALICE), answers("done")]], ConversationState(grants=grants))
+    await forget(store, BOB)
+    assert (await store.conversations.load(BOT, Place("room", "7", group=True))).state.grants == grants[1:]
