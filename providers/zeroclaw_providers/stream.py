@@ -22,6 +22,8 @@ MERGE_SECS = 0.05
 MAX_MERGE_SECS = 0.25
 EVENTS_PER_FLUSH = 4
 """A reader that flushes seldom gets fewer events, since it shows only one in so many."""
+READ_SECS = 0.002
+"""What waits in the socket is read within this time, and so can join the deltas that were held."""
 EVENTS_AT_ONCE = 50
 """Events that have arrived already are read without waiting, so a burst would hold the event loop."""
 
@@ -99,12 +101,12 @@ class MessageStream:
         now = self._loop.time()
         self._merge_secs = min(max((now - self._flushed_at) / EVENTS_PER_FLUSH, MERGE_SECS), MAX_MERGE_SECS)
         self._flushed_at = now
-        has_deltas = bool(self._deltas)
-        if has_deltas:
-            self._pass_deltas()
-            self._readable.set()
-        # While deltas come, the socket was read a moment ago.
-        return has_deltas or (self._pace is not None and self._pace.release())
+        self._hold_until = now
+        is_reading = self._pace is not None and self._pace.release()
+        if self._timer is not None:
+            self._timer.cancel()
+            self._timer = self._loop.call_later(READ_SECS if is_reading else 0, self._release)
+        return is_reading or bool(self._deltas)
 
     def abort(self) -> None:
         """Close the request. The stream ends as `aborted`, unless it has already ended."""

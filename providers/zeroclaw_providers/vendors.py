@@ -57,8 +57,6 @@ class Vendor:
     """How the ids of models start whose prompts are cached only if the request has `cache_control`."""
     states_cost: bool = False
     """Every reply says what it has cost."""
-    uses_openai_sdk: bool = False
-    """The SDK is made for it. Servers that only imitate its protocols are spared the import."""
 
 
 _DASHSCOPE = "https://dashscope{}.aliyuncs.com/compatible-mode/v1"
@@ -77,7 +75,6 @@ VENDORS: Mapping[str, Vendor] = MappingProxyType(
             "responses",
             max_tokens_field="max_completion_tokens",
             cache_key=True,
-            uses_openai_sdk=True,
         ),
         "gemini": Vendor(
             "https://generativelanguage.googleapis.com/v1beta",
@@ -163,11 +160,7 @@ VENDORS: Mapping[str, Vendor] = MappingProxyType(
         ),
         # Its address is made of `resource` and `deployment`.
         "azure": Vendor(
-            None,
-            ("AZURE_OPENAI_API_KEY",),
-            max_tokens_field="max_completion_tokens",
-            cache_key=True,
-            uses_openai_sdk=True,
+            None, ("AZURE_OPENAI_API_KEY",), max_tokens_field="max_completion_tokens", cache_key=True
         ),
         # Left to itself Ollama takes 4,096 tokens, which a system prompt and a few tools half fill.
         "ollama": Vendor("http://localhost:11434", context_window=16_384, protocol="ollama"),

@@ -42,6 +42,7 @@ class _Progress:
 
     part: Part
     before: Sheet
+    lines: tuple[Line, ...]
     after: Sheet
     rest: Source | None = None
     """What is not settled, if the part was still growing."""
@@ -246,9 +247,14 @@ class Pager:
         return replace(self._formats.of(index).dialect.render(lines), may_end=True)
 
     def end_early(self, index: int, draft: Page) -> None:
-        """The page ends where `draft`, a `finished_part` of it, does. All the text is then read again."""
+        """The page ends where `draft`, a `finished_part` of it, does."""
         self._packer.early_ends[index] = draft
-        self._forget()
+        self._rendered = None
+        sheet = self._blank
+        for n, known in enumerate(self._progress):
+            after = self._packed(sheet, known.part, known.lines)
+            self._progress[n] = replace(known, before=sheet, after=after)
+            sheet = after
 
     def simplify(self, index: int) -> bool:
         """Show this page as plain text from now on. False if it already is."""
@@ -275,25 +281,27 @@ class Pager:
             return known.after, []
         if isinstance(part, Prose) and part.aside and growing and self._by_paragraph:
             return before, []  # reasoning may yet be taken back
+        fresh = _Progress(part, before, (), before)
         is_literal = self._formats.is_literal
         if isinstance(part, Prose) and not is_literal and (growing or not is_lone_symbol(part.text)):
-            sheet, source = _resume(known, part) or (before, Source(_printable(part.text)))
+            start, source = _resume(known, part) or (fresh, Source(_printable(part.text)))
             longest = max(MAX_ROW_CHARS, self._dialect.capacity)
             source = replace(source, text=with_short_rows(source.text, longest))
             ending: Ending = "whole" if not growing else "hold" if self._dialect.append_only else "heal"
             parsed = parse(source, ending, self._dialect.draws_tables)
             settled, unsettled = (_aside(x) if part.aside else x for x in (parsed.settled, parsed.open))
-            sheet = self._packer.add(sheet, settled)
             rest = parsed.rest if growing else None
         else:
-            if isinstance(part, Break):
-                sheet = self._packer.seal(before)
-            else:
-                sheet = self._packer.add(before, self._own_lines(part, before))
+            start = fresh
+            settled = [] if isinstance(part, Break) else self._own_lines(part, before)
             rest = None
             unsettled = []
-        self._progress[n:] = [_Progress(part, before, sheet, rest)]
+        sheet = self._packed(start.after, part, settled)
+        self._progress[n:] = [_Progress(part, before, (*start.lines, *settled), sheet, rest)]
         return sheet, unsettled
+
+    def _packed(self, sheet: Sheet, part: Part, lines: Sequence[Line]) -> Sheet:
+        return self._packer.seal(sheet) if isinstance(part, Break) else self._packer.add(sheet, lines)
 
     def _own_lines(self, part: Prose | Activity | Notice | Mention, before: Sheet) -> list[Line]:
         """The lines of a part that is not read as Markdown."""
@@ -319,14 +327,14 @@ def _is_closing_notice(pages: Sequence[Page], reply: Reply) -> bool:
     return len(pages) == 1 and reply.finished and isinstance(last, Notice) and text == last.text
 
 
-def _resume(known: _Progress | None, part: Prose) -> tuple[Sheet, Source] | None:
+def _resume(known: _Progress | None, part: Prose) -> tuple[_Progress, Source] | None:
     """Where to go on, if `part` has only grown."""
     if not (known and known.rest and isinstance(known.part, Prose) and known.part.aside == part.aside):
         return None
     if not part.text.startswith(earlier := known.part.text):
         return None
     added = part.text[len(earlier) :].removeprefix("\n" if earlier.endswith("\r") else "")
-    return known.after, replace(known.rest, text=known.rest.text + _printable(added))
+    return known, replace(known.rest, text=known.rest.text + _printable(added))
 
 
 def _printable(text: str) -> str:

@@ -26,6 +26,8 @@ _LINKED = re.compile(
     re.ASCII | re.VERBOSE,
 )
 """What Telegram makes a link of. A `name` is not meant as one."""
+_PART_OF_A_NAME = re.compile(r"[.@][A-Za-z]")
+"""Most lines have none, and that is many times quicker to find out."""
 _ENTITY_TYPES = {Style.BOLD: "bold", Style.ITALIC: "italic", Style.STRIKE: "strikethrough"}
 
 
@@ -87,7 +89,8 @@ def _unlinked(match: re.Match[str]) -> str:
 
 def _flush(line: Line) -> Line:
     """Telegram trims the start of a message, which would shift every entity."""
-    return replace(line.tail(len(line.text) - len(line.text.lstrip())), marker=line.marker)
+    margin = len(line.text) - len(line.text.lstrip())
+    return replace(line.tail(margin), marker=line.marker) if margin or line.indent else line
 
 
 def _code(lines: Sequence[Line]) -> tuple[str, list[Entity]]:
@@ -119,7 +122,7 @@ def _disarmed(line: Line) -> Iterator[Span]:
     """Telegram links a bare @username or README.md, whatever its style, except in code or a link."""
     text = line.text
     start = 0
-    for match in _LINKED.finditer(text):
+    for match in _LINKED.finditer(text) if _PART_OF_A_NAME.search(text) else ():
         spans = list(line.between(*match.span()))
         if match["name"] and not any(span.url or Style.CODE in span.style for span in spans):
             yield from line.between(start, match.start())

@@ -14,6 +14,8 @@ from ..remote import TEMPERATURE, RemoteProvider
 from .levels import accepted_level, level_refusals
 
 _LEVEL = r"""['"`](none|minimal|low|medium|high|xhigh|max)['"`]"""
+SDK_FAMILIES = ("openai", "azure")
+"""OpenAI's SDK is made for these. Servers that only imitate its protocols are spared the import."""
 BREAKPOINTS = "cache breakpoints"
 REFUSALS = {
     **TEMPERATURE,
@@ -40,12 +42,12 @@ def data_url(image: Image) -> str:
 
 
 class OpenAIProvider(RemoteProvider):
-    """A provider that speaks one of OpenAI's protocols. Only OpenAI's own services need its SDK."""
+    """A provider that speaks one of OpenAI's protocols."""
 
     def __init__(self, endpoint: Endpoint, config: ProviderConfig) -> None:
         super().__init__(endpoint, config)
         self._post = super().post
-        if self.vendor.uses_openai_sdk:
+        if endpoint.family in SDK_FAMILIES:
             from .openai_sdk import OpenAISender
 
             self._post = OpenAISender(endpoint.base, self.http).post
