@@ -7,12 +7,13 @@ its message. That is why a nearly full page ends at the next paragraph, rather t
 import bisect
 import operator
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import regex
 
 from .dialect import Dialect, Page
+from .endings import cut_like
 from .lines import Line
 
 FULL_AT_PARAGRAPH = 0.9
@@ -69,6 +70,8 @@ class Packer:
         self._by_paragraph = by_paragraph
         self._cuts: dict[int, _Cut] = {}  # by page
         self._spelled: dict[int, _Spelled] = {}  # by page
+        self.early_ends: dict[int, Page] = {}
+        """By page, a draft at whose end it is sealed, as long as the text still reads so there."""
 
     def add(self, sheet: Sheet, lines: Iterable[Line]) -> Sheet:
         queue = deque(lines)
@@ -78,6 +81,12 @@ class Packer:
                 continue
             if sheet.lines and self._ends_before(sheet, line):
                 sheet = self.seal(sheet)
+            if ended := self._ended_within(sheet, line):
+                full, rest = ended
+                sheet = self.seal(full)
+                if rest:
+                    queue.appendleft(rest)
+                continue
             known_cut = self._known_cut(sheet, line)
             fuller = self._with(sheet, line) if known_cut is None else None
             if fuller is None:
@@ -105,6 +114,13 @@ class Packer:
             self._spelled[index] = _Spelled(dialect, sheet.lines, page)
         return Sheet((*sheet.sealed, page) if page.text else sheet.sealed)
 
+    def drop_stale_ends(self, pages: Sequence[Page]) -> None:
+        """Forget each early end that the newest `pages` do not have, because the text has changed."""
+        for index, draft in list(self.early_ends.items()):
+            lines = pages[index].lines if index < len(pages) else ()
+            if len(lines) != len(draft.lines) or not cut_like(lines[-1], draft.lines[-1]):
+                del self.early_ends[index]
+
     def _ends_before(self, sheet: Sheet, line: Line) -> bool:
         if sheet.lines[-1].heading or sheet.lines[-1].people:
             return False
@@ -114,6 +130,17 @@ class Packer:
             return True
         fill = max(sheet.load) / self._format_of(len(sheet.sealed)).room
         return fill >= (FULL_AT_PARAGRAPH if line.gap else FULL_AT_LINE)
+
+    def _ended_within(self, sheet: Sheet, line: Line) -> tuple[Sheet, Line | None] | None:
+        """If the page's early end lies in `line`: the sheet up to that end, and the rest of the line."""
+        draft = self.early_ends.get(len(sheet.sealed))
+        if draft is None or len(draft.lines) != len(sheet.lines) + 1:
+            return None
+        if not (pieces := cut_like(line, draft.lines[-1])):
+            return None
+        head, rest = pieces
+        full = self._with(sheet, head)
+        return (full, rest) if full else None
 
     def _with(self, sheet: Sheet, line: Line) -> Sheet | None:
         """The sheet with `line` added, if it fits."""
