@@ -128,9 +128,9 @@ class RuntimeProfile(Table):
     max_task_iterations: PositiveInt = 50
     """Rounds of tool calls in a task."""
     task_timeout_secs: PositiveFloat = 1800
-    """For one task. It begins anew after a restart."""
+    """For one task, across restarts."""
     max_tasks_per_user: PositiveInt = 5
-    """Running at once on one bot."""
+    """Running at once, across a person's bots and linked accounts."""
     max_history_messages: PositiveInt | None = None
     """Summarise the history at this length."""
     max_context_tokens: PositiveInt | None = None
