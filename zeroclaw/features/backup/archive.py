@@ -8,7 +8,7 @@ from contextlib import closing
 from pathlib import Path
 
 from ...core.credential_files import SIGN_IN_KEY_FILE
-from ...store.disk import connect
+from ...store.disk import connect, drop_deleted_terms
 from ...store.errors import StoreError
 from ...store.migrate import BACKUP_TABLE, VERSION_TABLE, revisions
 from .files import Progress, Roots, pack, unpack
@@ -33,7 +33,9 @@ def back_up(store: Path | None, roots: Roots, copy: Path, replace: bool, progres
                     source.set_progress_handler(lambda: 0, STEPS_BETWEEN_SIGNALS)
                     source.execute("VACUUM INTO ?", (str(partial),))
             with closing(_connect_to_partial(partial)) as db:
+                db.execute("PRAGMA secure_delete = ON")
                 db.execute("BEGIN")
+                drop_deleted_terms(db)
                 db.execute(f"DROP TABLE IF EXISTS {BACKUP_TABLE}")
                 pack(db, roots, left_out, progress)
                 db.execute("COMMIT")

@@ -14,6 +14,7 @@ from ...core.ids import PersonId
 from ...core.retraction import Retraction
 from ...store.codec import TEXT, Codec
 from ...store.database import Repository, count_rows, reading, transaction
+from ...store.retractions import retract_stored
 from ...store.schema.chats import archive
 
 MAX_MESSAGES = 100_000
@@ -51,10 +52,6 @@ class Archive(Repository):
         return db.execute(newest_first.where(which).limit(PAGE)).all()
 
     @reading
-    def chats(self, db: Connection, bot: BotId) -> list[str]:
-        return list(db.scalars(select(archive.c.chat).filter_by(bot=bot).distinct()))
-
-    @reading
     def first_spoke(self, db: Connection, bot: BotId, chat: str, person: PersonId) -> float | None:
         at: float | None = db.scalar(
             select(func.min(archive.c.at)).filter_by(bot=bot, chat=chat, author=person)
@@ -86,12 +83,20 @@ def count_messages_of(db: Connection, person: PersonId) -> int:
 
 
 def delete_messages_of(db: Connection, person: PersonId) -> None:
+    """Copies of what others have forwarded of theirs name only the forwarder, so those go as if deleted."""
+    is_forward = (archive.c.forwarded_author == person) & (archive.c.author != person)
+    for row in db.execute(archive.select().where(is_forward)).all():
+        retract_stored(db, row.bot, Retraction(row.chat, frozenset([row.message_id])))
     db.execute(archive.delete().where(_is_of(person)))
 
 
-def delete_messages(db: Connection, bot: BotId, deletion: Retraction) -> None:
-    in_chat = archive.delete().filter_by(bot=bot, chat=deletion.chat)
-    db.execute(in_chat.where(archive.c.message_id.in_(deletion.message_ids)))
+def retract_messages(db: Connection, bot: BotId, retraction: Retraction) -> None:
+    in_chat = (archive.c.bot == bot) & (archive.c.chat == retraction.chat)
+    named = in_chat & archive.c.message_id.in_(retraction.message_ids)
+    if wording := retraction.wording:
+        db.execute(archive.update().where(named).values(text=TEXT.dump(wording.text)))
+    else:
+        db.execute(archive.delete().where(named))
 
 
 def move_chat(db: Connection, bot: BotId, old_chat: str, new_chat: str) -> None:

@@ -55,10 +55,9 @@ class Reading:
         yield GuardedTool(CHAT_READ, _READ_HELP, _READ, self._read, read_only=True, routine=True)
 
     async def _list(self, arguments: Arguments, _: ToolContext) -> str:
-        query = arguments.get("query", "").removeprefix("#").casefold()
+        query = arguments.get("query", "").strip().removeprefix("#")
         with explaining("The chats could not be listed"):
-            readable = await self._past.others.readable(await self._past.known_chats())
-        chats = [chat for chat in readable if query in f"{chat.name} {chat.topic}".casefold()]
+            chats = await self._past.others.readable(query)
         if not chats:
             return "No such chat may be read here."
         lines = [
@@ -90,7 +89,7 @@ class Reading:
                 notes.append(f"Cut: {why}. {transcript.how_to_go_on()}")
         if location.message_id:
             notes.append(transcript.where_linked())
-        await self._cite(transcript, place, context)
+        await self._cite(transcript, chat, context)
         return transcript.render(chat.name, notes)
 
     async def _locate(self, reference: str, caller: Caller) -> tuple[Location, float | None]:
@@ -100,7 +99,7 @@ class Reading:
             location = Location(_this_thread(caller) if reference else this_chat(caller))
             rights = await others.rights_to_read(location.place.chat)
         else:
-            location, rights = await others.to_read(reference, await self._past.known_chats())
+            location, rights = await others.to_read(reference)
         return await self._past.with_time(location), await self._past.start_for(location.place.chat, rights)
 
     async def _fill(
@@ -117,10 +116,13 @@ class Reading:
             return f"the platform gave no more for now ({error})"
         return ""
 
-    async def _cite(self, transcript: Transcript, place: Place, context: ToolContext) -> None:
+    async def _cite(self, transcript: Transcript, chat: ChatInfo, context: ToolContext) -> None:
+        """A thread that is a chat of its own has the id of its opener, which may lie in its parent."""
         platform = context.caller.bot.platform
         cited = [
-            Citation(place.chat, post.id, PersonId.of(platform, post.author.id)) for post in transcript.posts
+            Citation(home, post.id, PersonId.of(platform, post.author.id))
+            for post in transcript.posts
+            for home in ((chat.id, chat.parent) if chat.parent and post.id == chat.id else (chat.id,))
         ]
         if context.conversation is not None:
             await self._citations.add(context.conversation, context.turn, CHAT_READ, cited)

@@ -9,24 +9,20 @@ from zeroclaw_channels.web.sessions import Session
 
 from .records import Json
 
-MAX_FEEDS_PER_PERSON = 64
 MAX_WAITING_FRAMES = 4096
-
-
-class TooManyFeeds(Exception):
-    """The person has as many connections as they may."""
 
 
 class Feed:
     """The frames that one connection has yet to send."""
 
     def __init__(self, session: str | None) -> None:
-        self._session = session
+        self.session = session
+        """None for a page's, which is of all the person's sessions."""
         self._frames: asyncio.Queue[Json] = asyncio.Queue(MAX_WAITING_FRAMES)
         self._has_gap = False
 
     def offer(self, session: str, frame: Json) -> None:
-        if self._session in (None, session):
+        if self.session in (None, session):
             try:
                 self._frames.put_nowait(frame | {"session_id": session})
             except asyncio.QueueFull:
@@ -58,8 +54,6 @@ class Feeds:
     def open(self, user: str, session: str | None = None) -> Iterator[Feed]:
         """A feed of one session, or of all the person's."""
         feeds = self._by_user.setdefault(user, set())
-        if len(feeds) >= MAX_FEEDS_PER_PERSON:
-            raise TooManyFeeds
         feeds.add(feed := Feed(session))
         try:
             yield feed
@@ -67,6 +61,10 @@ class Feeds:
             feeds.remove(feed)
             if not feeds:
                 del self._by_user[user]
+
+    def is_followed(self, session: Session) -> bool:
+        """Whether a program reads this session."""
+        return any(feed.session == session.id for feed in self._by_user.get(session.user, ()))
 
     def publish(self, session: Session, frame: Json) -> None:
         for feed in self._by_user.get(session.user, ()):
