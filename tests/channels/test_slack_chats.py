@@ -87,6 +87,15 @@ async def test_a_long_list_is_reused_but_opens_nothing_that_has_closed(rig, monk
     assert not await chats.is_open_to(closing, lobby)
 
 
+async def test_a_channel_that_has_turned_private_leaves_the_long_list(rig):
+    sim, chats = rig.sim, rig.channel.chats
+    closing, *_ = sim.group("secret"), *(sim.group(f"room-{number}") for number in range(250))
+    assert await chats.search("U33", "secret")
+    sim.rooms[closing]["is_private"] = True
+    assert [chat.id for chat in await chats.search("U11", "secret")] == [closing]
+    assert not await chats.search("U33", "secret")
+
+
 async def test_a_description_is_asked_for_once(rig):
     chat = rig.sim.group("ops")
     rig.sim.rooms[chat]["topic"] = {"value": "Cranes &amp; <https://example.com|ferries>"}

@@ -178,9 +178,14 @@ class SlackChats(Chats):
     async def _public_channels(self) -> list[ChatInfo]:
         async with self._listing:
             if known := self._long_list.get(WORKSPACE, LONG_LIST_SECS):
-                return known
+                return [chat for chat in known if not self._has_closed(chat.id)]
             chats = await self._list("conversations.list", ["public_channel"])
             return self._long_list.note(WORKSPACE, chats) if len(chats) > MAX_LISTED_ANEW else chats
+
+    def _has_closed(self, chat: str) -> bool:
+        """Whether the latest answer about a channel that was public says that it no longer is."""
+        latest = self._chats.get(chat, math.inf)
+        return latest is not None and not _is_public(latest)
 
     async def _list(self, method: str, kinds: Sequence[str], user: str | None = None) -> list[ChatInfo]:
         types = ",".join(kind for kind in kinds if self._api.may_have(LISTING_SCOPES[kind]))
