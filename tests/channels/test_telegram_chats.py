@@ -59,6 +59,18 @@ async def test_a_group_that_has_moved_on_is_not_listed(rig):
     assert [group.id for group in await rig.channel.chats.of_bot()] == [other]
 
 
+async def test_a_group_that_removes_the_bot_without_a_notice_is_not_listed(rig):
+    sim, left, promoted = rig.sim, rig.sim.group(), rig.sim.group()
+    async with rig.listening():
+        for chat, status in ((left, "kicked"), (promoted, "administrator")):
+            await sim.say(chat, status)
+            await rig.heard.holds(status)
+            sim.push("my_chat_member", {"chat": {"id": int(chat)}, "new_chat_member": {"status": status}})
+        await sim.say(sim.dm(), "last")
+        await rig.heard.holds("last")
+    assert [group.id for group in await rig.channel.chats.of_bot()] == [promoted]
+
+
 async def test_a_username_has_an_id_once_its_owner_has_spoken(rig):
     sim, chat = rig.sim, rig.sim.group()
     async with rig.listening():

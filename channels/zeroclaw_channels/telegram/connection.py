@@ -39,7 +39,14 @@ RIVAL_GONE_SECS = 45.0
 CONFLICT_PAUSE_SECS = 1.0
 MAX_BACKGROUND_CALLS = 256
 MAX_NOTICE_CHARS = 200
-UPDATES = ["message", "edited_message", "callback_query", "stopped_message_generation", "message_reaction"]
+UPDATES = [
+    "message",
+    "edited_message",
+    "callback_query",
+    "stopped_message_generation",
+    "message_reaction",
+    "my_chat_member",
+]
 RIVAL_FIX = (
     "Another program polls Telegram with this bot's token, and each gets only some of the messages. "
     "Stop it, or give this bot a new token with @BotFather's /revoke."
@@ -151,6 +158,8 @@ class Poller:
                     ratings += inbound.ratings(types.MessageReactionUpdated.model_validate(raw))
                 elif raw := update.get("chat_member"):
                     self._move(raw, listener)
+                elif raw := update.get("my_chat_member"):
+                    self._own_move(raw)
                 elif raw := update.get("stopped_message_generation"):
                     listener.stop(inbound.stop(types.MessageGenerationStopped.model_validate(raw)))
             except Exception as error:  # noqa: BLE001 - it would come back for ever, and block the rest
@@ -180,6 +189,12 @@ class Poller:
             self._directory.note_move(chat, user, change["date"] if is_in else None)
             if chat in self._settings().allowed_groups:
                 listener.groups_changed(user)
+
+    def _own_move(self, change: dict[str, Any]) -> None:
+        """A large group gives no notice in its messages when somebody is removed."""
+        chat = str(change["chat"]["id"])
+        if not Member.model_validate(change["new_chat_member"]).is_in:
+            self._directory.forget_group(chat)
 
     def _press(self, raw: dict[str, Any], listener: Listener) -> None:
         query = types.CallbackQuery.model_validate(raw | {"message": None})

@@ -84,8 +84,11 @@ class Directory:
         if user := message.get("left_chat_member"):
             self.note_move(str(chat.id), str(user["id"]), None)
         if "migrate_to_chat_id" in message or (user and user["id"] == own_id):
-            self.groups.pop(str(chat.id), None)
-            self._unsaved[f"group {chat.id}"] = None
+            self.forget_group(str(chat.id))
+
+    def forget_group(self, chat: str) -> None:
+        self.groups.pop(chat, None)
+        self._unsaved[f"group {chat}"] = None
 
     def note_move(self, chat: str, user: str, joined_at: float | None) -> None:
         """None means that they left."""
