@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import gzip
 import hashlib
 import json
 import math
@@ -406,6 +407,20 @@ async def test_a_body_on_its_way_counts_as_an_open_request(web, monkeypatch, pat
     gate.set()
     assert (await upload)[0] == 400
     assert (await say(web, "s", "m", "Hi"))[0] == 200
+
+
+@pytest.mark.parametrize("path", ["/chat/sessions/s", "/v1/chat/completions"])
+async def test_a_compressed_body_does_not_pass_for_a_small_one(web, monkeypatch, path):
+    sizes = []
+    transferring = limits.OpenRequests.transferring
+    monkeypatch.setattr(
+        limits.OpenRequests, "transferring", lambda *args: sizes.append(args[2]) or transferring(*args)
+    )
+    await call(web, f"POST {path}", data=b"{}")
+    await call(
+        web, f"POST {path}", data=gzip.compress(b" " * (1 << 20)), headers={"Content-Encoding": "gzip"}
+    )
+    assert sizes == [2, None]
 
 
 async def test_a_client_that_has_left_frees_its_place(web, monkeypatch):

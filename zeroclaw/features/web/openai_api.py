@@ -15,7 +15,7 @@ from .gate import Gate
 from .openai_request import read_request
 from .records import Json, Record
 from .visitor import Visitor, failure_of
-from .wire import Refused, is_connected, open_stream, read_body, write
+from .wire import Refused, body_bytes, is_connected, open_stream, read_body, write
 
 MAX_BODY_BYTES = 40 << 20
 """A message's files as base64, and its text."""
@@ -46,7 +46,7 @@ async def models(gate: Gate, request: web.Request) -> web.Response:
 async def completions(gate: Gate, request: web.Request) -> web.StreamResponse:
     [(_, user), *_] = (await gate.agents(request)).values()  # before a stranger's body is read
     with gate.open_requests.counting(user):
-        async with gate.open_requests.transferring(user, request.content_length):
+        async with gate.open_requests.transferring(user, body_bytes(request)):
             asked = await _ask(gate, request)
         return await _answer(asked, request)
 

@@ -14,7 +14,17 @@ from .gate import Gate
 from .said import TOO_MANY_FILES, File, Said
 from .site import frame_of
 from .visitor import Visitor
-from .wire import MAX_MESSAGE_BYTES, PING_SECS, READ_SECS, Refused, checked_id, open_stream, read_json, write
+from .wire import (
+    MAX_MESSAGE_BYTES,
+    PING_SECS,
+    READ_SECS,
+    Refused,
+    body_bytes,
+    checked_id,
+    open_stream,
+    read_json,
+    write,
+)
 
 MAX_SHOWN = 500
 CHUNK_BYTES = 256 * 1024
@@ -68,7 +78,7 @@ async def say(gate: Gate, request: web.Request) -> web.Response:
     """The page chooses the message's id, so that it can safely send it again."""
     visitor, session = await _in_session(gate, request)
     with gate.open_requests.counting(visitor.user):
-        async with gate.open_requests.transferring(visitor.user, request.content_length):
+        async with gate.open_requests.transferring(visitor.user, body_bytes(request)):
             id, said = await _read_form(request)
             await visitor.say(session, id, said, _zone_of(request))
     return web.json_response({})

@@ -24,6 +24,11 @@ class Refused(Exception):
         self.retry_after = retry_after
 
 
+def body_bytes(request: web.Request) -> int | None:
+    """None if only reading it tells, as when it is compressed."""
+    return None if "Content-Encoding" in request.headers else request.content_length
+
+
 async def read_body(request: web.Request, max_bytes: int) -> bytes:
     try:
         async with asyncio.timeout(READ_SECS):
