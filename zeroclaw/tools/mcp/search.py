@@ -96,10 +96,10 @@ def selected(tools: Sequence[GuardedTool], names: str) -> list[GuardedTool]:
 
 def ranked(tools: Sequence[GuardedTool], query: str) -> list[GuardedTool]:
     """Those that have a word of the query, best first. A rare word counts more, and so does one in a name."""
-    names = [_stems(tool.name) for tool in tools]
-    texts = [_stems(" ".join([tool.description, *tool.parameters["properties"]])) for tool in tools]
+    names = [_tool_stems(tool.name) for tool in tools]
+    texts = [_tool_stems(" ".join([tool.description, *tool.parameters["properties"]])) for tool in tools]
     scores = [0.0] * len(tools)
-    for stem in _stems.__wrapped__(query):  # a person's words are not kept
+    for stem in _stems(query):
         weights = [
             NAME_WEIGHT * (stem in name) + (stem in text) for name, text in zip(names, texts, strict=True)
         ]
@@ -110,6 +110,11 @@ def ranked(tools: Sequence[GuardedTool], query: str) -> list[GuardedTool]:
 
 
 @lru_cache(MAX_STEMMED)
-def _stems(text: str) -> frozenset[str]:
+def _tool_stems(text: str) -> frozenset[str]:
+    """They are kept, so this is not for a person's words."""
+    return frozenset(map(sys.intern, _stems(text)))
+
+
+def _stems(text: str) -> set[str]:
     words = _WORD.findall(_CAMEL_HUMP.sub(" ", text).casefold())
-    return frozenset(sys.intern(_ENDING.sub("", word)) for word in words if word not in _FILLERS)
+    return {_ENDING.sub("", word) for word in words if word not in _FILLERS}
