@@ -52,6 +52,21 @@ async def test_anything_but_approval_runs_nothing_and_removes_the_buttons(stage,
     assert not stage.platform.buttons(stage.chat)
 
 
+async def test_in_a_crowd_the_words_that_lead_to_an_approval_stay_above_it(stage, monkeypatch):
+    monkeypatch.setattr("zeroclaw_channels.streaming.crowding.Crowding.edits_are_scarce", True)
+    monkeypatch.setattr("zeroclaw_channels.streaming.crowding.SPACING_SECS", 600)
+    monkeypatch.setattr("zeroclaw.chat.turns.screen.LEAD_PATIENCE_SECS", 60)
+    stage.model.will(Answer("I will write this:", calls=writes("note.txt").calls), Answer("Written"))
+    await stage.start()
+    await stage.say("write")
+    await asked(stage)
+    await stage.platform.press(stage.chat, "Approve")
+    await stage.sees("Written")
+    await stage.rests()
+    lead, approval, end = stage.platform.texts(stage.chat)
+    assert (lead, end) == ("I will write this:", "Written") and "Approved" in approval
+
+
 async def test_a_press_counts_once_and_for_its_own_call(stage):
     stage.model.will(writes("one"), writes("two"))
     await stage.start()

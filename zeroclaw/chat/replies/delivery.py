@@ -14,6 +14,7 @@ from zeroclaw_channels.helpers import Tasks
 from zeroclaw_channels.reply import ReplyBuilder
 
 from ...core import metrics
+from ...core.abort import first_of
 from ...store.inbox import InboxMessage
 from ...store.replies import Replies, Upload
 from ...tools.contract import ToolError
@@ -199,6 +200,7 @@ class Delivery:
         self._stop_button = stop_button
         self._reply: Reply | ReplyBuilder = Reply()
         self._token_rejected = False
+        self._first_write: asyncio.Future[None] = asyncio.Future()
         self.is_settled = False
         """After `deliver`, false if the reply must stay in the store for a restart or a new token."""
         self._open(ledger, resumed)
@@ -221,6 +223,11 @@ class Delivery:
     def show(self, reply: Reply | ReplyBuilder) -> None:
         self._reply = reply
         self._writer.show(reply)
+
+    async def until_begun(self, seconds: float) -> None:
+        """Wait at most so long for the first of it to be on screen."""
+        if not self._first_write.done():
+            await first_of(self._first_write, self.writing, seconds=seconds)
 
     def cut_off(self) -> bool:
         """Send no further page or file, not even after a restart. Returns whether any was still to come."""
@@ -266,11 +273,17 @@ class Delivery:
             record=self._outbox.replies.record,
             resumed=resumed,
             asker=self._asker,
-            observe=self._observe,
+            observe=self._note_write,
             stop_button=self._stop_button,
             release_text=self._release_text,
             in_background=self._in_background,
         )
+
+    def _note_write(self, waited: float) -> None:
+        if not self._first_write.done():
+            self._first_write.set_result(None)
+        if self._observe:
+            self._observe(waited)
 
     async def _write(self) -> bool:
         while not await self._writer.run():

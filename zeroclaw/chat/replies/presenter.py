@@ -3,6 +3,7 @@
 Events are only collected. The reply is built when the writer is about to show it, which is far less often.
 """
 
+import contextlib
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -92,6 +93,7 @@ class Presenter:
         self._printed: set[str] = set()  # a line that has shown output stays
         self._details: dict[str, str] = {}  # by a call's arguments, which each draft would parse again
         self._divides: list[_Divide] = []
+        self._open_questions = 0
         self._stored: tuple[Part, ...] | None = ()  # None when out of date
         self._partial: AssistantMessage | None = None
         self._status: tuple[Part, ...] = ()
@@ -100,6 +102,15 @@ class Presenter:
         """Put `text` above the answer, as it is, and folded where the platform can."""
         self._leading = (*self._leading, Notice(self._redact(text), aside=True))
         return self.draft
+
+    @contextlib.contextmanager
+    def asking(self) -> Iterator[None]:
+        """Meanwhile the draft ends its message, so that the writer holds none of it back for a later one."""
+        self._open_questions += 1
+        try:
+            yield
+        finally:
+            self._open_questions -= 1
 
     def continue_below(self) -> None:
         """What is shown so far stays where it is, and whatever follows begins a new message."""
@@ -146,7 +157,8 @@ class Presenter:
         if self._may_be_silent and not _has_answer(parts):
             return Reply()
         shown = (*self._leading, *parts, *self._status)
-        return Reply((*self._mention, *shown) if shown else ())
+        end = (Break(),) if self._open_questions else ()
+        return Reply((*self._mention, *shown, *end) if shown else ())
 
     @property
     def is_silent(self) -> bool:

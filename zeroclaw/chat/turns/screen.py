@@ -1,7 +1,8 @@
 """A turn as its chat sees it: the reply as it grows, the questions on the way, and what stays at the end."""
 
 import asyncio
-from collections.abc import Sequence
+import contextlib
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -34,6 +35,8 @@ from .retractions import DELETED
 from .turn import Turn
 
 MAY_NOT_POST = "Whoever asked for this may no longer post in that chat."
+LEAD_PATIENCE_SECS = 3
+"""How long a question waits for the words that lead up to it to be on screen."""
 
 
 @dataclass(frozen=True)
@@ -117,20 +120,30 @@ class TurnScreen:
 
     async def approve(self, checked: CheckedCall) -> Decision:
         owners_only = self._trace.agent.plan.risk.approvers == "owners"
-        decision = await self._chat.approvals.ask(self._request, checked, owners_only)
-        self._presenter.continue_below()
-        return decision
+        async with self._asking():
+            return await self._chat.approvals.ask(self._request, checked, owners_only)
 
     async def ask(self, key: str, question: str, choices: Sequence[str]) -> Answer | None:
         """None if the asker does not answer in time. After a restart, the same `key` finds the question."""
         redact = self._services.redact
         shown = choice_question(self._request, redact(question), [redact(choice) for choice in choices])
         try:
-            answer = await self._chat.questions.ask(shown, self._turn.id, f"{key} {question} {choices}")
+            async with self._asking():
+                return await self._chat.questions.ask(shown, self._turn.id, f"{key} {question} {choices}")
         except Undeliverable:
             raise ToolError("The question could not be shown in the chat.") from None
-        self._presenter.continue_below()
-        return answer
+
+    @contextlib.asynccontextmanager
+    async def _asking(self) -> AsyncIterator[None]:
+        """What the reply has said so far goes above the question, even where the writer would save calls."""
+        presenter = self._presenter
+        with presenter.asking():
+            has_draft = self._chat.outbox.channel.supports_draft_updates and presenter.draft().parts
+            if has_draft and not self._turn.is_retracted:
+                self._delivery().show(presenter.draft)
+                await self._delivery().until_begun(LEAD_PATIENCE_SECS)
+            yield
+        presenter.continue_below()
 
     # The end
 
