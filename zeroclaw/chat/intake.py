@@ -98,7 +98,8 @@ class Intake:
         if request and request.command is None:
             needing_turns = await accept_edit(self._store, self._name, request, self._dispatcher.queue_at)
         chat = (edit.opens_thread and edit.parent_chat) or edit.place.chat
-        wording = Wording(self._access.person(edit.sender), self._chat.commands.table.words_of(edit.text))
+        words = self._chat.commands.table.words_of(edit.text)
+        wording = Wording(self._access.person(edit.sender), words, edit.forwards)
         await self._retract(Retraction(chat, frozenset([edit.id]), wording))
         for stored in needing_turns:
             self.route(stored)

@@ -15,6 +15,8 @@ class Wording:
 
     author: PersonId
     text: str
+    forwards: tuple[Quote, ...] = ()
+    """What it passes on, which no edit changes."""
 
 
 @dataclass(frozen=True, slots=True)

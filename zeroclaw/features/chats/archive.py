@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, func, select, tuple_
 
-from zeroclaw_channels import Inbound, Place, Sender
+from zeroclaw_channels import Inbound, Place, Quote, Sender
 from zeroclaw_channels.chats import Post
 from zeroclaw_channels.inbound import with_inline
 from zeroclaw_config.ids import BotId
@@ -94,7 +94,8 @@ def retract_messages(db: Connection, bot: BotId, retraction: Retraction) -> None
     in_chat = (archive.c.bot == bot) & (archive.c.chat == retraction.chat)
     named = in_chat & archive.c.message_id.in_(retraction.message_ids)
     if wording := retraction.wording:
-        db.execute(archive.update().where(named).values(text=TEXT.dump(wording.text)))
+        whole = with_inline(Quote("", wording.text), wording.forwards)
+        db.execute(archive.update().where(named).values(text=TEXT.dump(whole.text)))
     else:
         db.execute(archive.delete().where(named))
 
