@@ -15,6 +15,7 @@ from tests.zeroclaw.shell import invoke
 from zeroclaw.chat.other_chats import NO_SUCH_CHAT, NOT_FOR_THIS_GROUP
 from zeroclaw.chat.posts import named_in
 from zeroclaw.features.chats.transcript import Transcript
+from zeroclaw.store.schema.chats import archive
 from zeroclaw.store.schema.jobs import jobs
 from zeroclaw_channels import Sender
 from zeroclaw_channels.chats import Post
@@ -278,6 +279,38 @@ async def test_an_address_that_ends_a_sign_in_is_neither_context_nor_history(eve
     await use(stage, "chat_read", {}, ops)
     assert "the crane is stuck" in stage.model.requests[-1].text
     assert "xk1" not in stage.model.requests[-1].text
+
+
+@pytest.mark.parametrize("archive_hours", [0, 2])
+async def test_a_forwarded_address_that_ends_a_sign_in_is_not_kept(telegram, archive_hours):
+    stage, ops = telegram, telegram.platform.group("ops")
+    stage.channel |= {"archive_hours": archive_hours, "context_messages": 5}
+    await stage.start()
+    await stage.platform.forward(ops, f"http://127.0.0.1/sign-in/{'a' * 32}/callback?code=xk1")
+    await stage.ask("what did I miss?", "ok", ops, mention=True)
+    assert "xk1" not in stage.model.requests[0].text
+    assert "xk1" not in str(await stage.store.database.read(lambda db: db.execute(archive.select()).all()))
+
+
+@pytest.mark.parametrize("archive_hours", [0, 2])
+async def test_what_somebody_said_before_their_ban_is_no_context(telegram, archive_hours):
+    stage, ops = telegram, telegram.platform.group("ops")
+    stage.channel |= {"archive_hours": archive_hours, "context_messages": 5}
+    await stage.start()
+    await stage.say("buy xk1", ops, user=BOB)
+    await stage.platform.forward(ops, "buy xk2", author=MALLORY, user=BOB)
+    await stage.say("the crane is stuck", ops)
+    await stage.ask(f"/ban {BOB}", "Banned")
+    await stage.ask("what did I miss?", "ok", ops, mention=True)
+    [seen] = stage.model.requests
+    assert "the crane is stuck" in seen.text and "buy xk" not in seen.text
+
+
+async def test_a_forward_stays_in_the_archive_when_it_gains_a_preview(telegram):
+    stage, ops = telegram, telegram.platform.group("ops")
+    await stage.start()
+    await stage.platform.preview(ops, await stage.platform.forward(ops, "the crane is stuck"))
+    assert "the crane is stuck" in await use(stage, "chat_read", {}, ops)
 
 
 async def test_what_is_kept_in_memory_follows_edits_and_marks_its_cut(telegram):

@@ -8,6 +8,7 @@ from dataclasses import replace
 from sqlalchemy import Connection
 
 from zeroclaw_channels import Inbound
+from zeroclaw_channels.inbound import with_inline
 from zeroclaw_config import Settings
 from zeroclaw_config.ids import BotId
 
@@ -23,7 +24,7 @@ from ...store import Store
 from ...tools.contract import GuardedTool
 from ...tools.toolset import ToolsetContext
 from .archive import Archive, count_messages_of, delete_messages_of, move_chat, retract_messages
-from .overheard import Overheard
+from .overheard import Overheard, OverheardTalk
 from .past import Past, has_past
 from .reading import Reading
 from .recent import most_read, recent_parts
@@ -66,7 +67,8 @@ class ChatsFeature(Feature):
         if not (most and chat.mention_only) or any(part.kind == "thread" for part in question.parts):
             return ()
         caller = replace(caller, zone=caller.zone or agent_zone(self._settings(), chat.agent))
-        talk = Past(bot, self._store, caller) if has_past(bot) else self._overheard[caller.bot]
+        in_memory = OverheardTalk(self._overheard[caller.bot], bot.ignores)
+        talk = Past(bot, self._store, caller) if has_past(bot) else in_memory
         return await recent_parts(talk, conversation, question, caller, most)
 
     def watch_turn(self, trace: TurnTrace) -> TurnWatcher | None:
@@ -74,7 +76,7 @@ class ChatsFeature(Feature):
 
     async def overhear(self, bot: RunningBot, messages: Sequence[Inbound]) -> None:
         plan = bot.plan
-        messages = [message for message in messages if not bot.is_secret(message.text)]
+        messages = [one for one in messages if not bot.is_secret(with_inline(one, one.forwards).text)]
         if secs := plan.settings.archive_secs:
             now = time.time()
             if fresh := [one for one in messages if (one.first_sent_at or one.sent_at or now) > now - secs]:

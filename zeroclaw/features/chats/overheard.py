@@ -1,7 +1,7 @@
 """Groups' latest messages, where neither the platform nor the archive has them. They stay in memory."""
 
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass, replace
 
 from zeroclaw_channels import Inbound, Place, Quote, Sender
@@ -22,7 +22,7 @@ class _Heard:
 
 
 class Overheard:
-    """One bot's `Talk`, in the few hundred places that were most recently active."""
+    """What one bot has heard, in the few hundred places that were most recently active."""
 
     def __init__(self) -> None:
         self._places = BoundedDict[tuple[str, str | None], dict[str, _Heard]](MAX_PLACES)
@@ -50,13 +50,26 @@ class Overheard:
                 elif message := heard.get(id):
                     message.posts[0] = replace(message.posts[0], text=retraction.wording.text)
 
+    def heard_in(self, place: Place, since: float) -> list[list[Post]]:
+        """The posts of each message, oldest first."""
+        heard = list(self._places.get((place.chat, place.thread), {}).values())
+        return [message.posts for message in heard if message.at >= since]
+
+
+@dataclass(frozen=True)
+class OverheardTalk:
+    """What was overheard, as a `Talk`: without those who have been shut out since."""
+
+    overheard: Overheard
+    ignores: Callable[[Sender], bool]
+
     async def start_here(self, place: Place) -> float:
         return 0
 
     async def others_posts(self, place: Place, since: float) -> AsyncIterator[Post]:
-        for message in reversed(list(self._places.get((place.chat, place.thread), {}).values())):
-            if message.at >= since:
-                for post in reversed(message.posts):
+        for posts in reversed(self.overheard.heard_in(place, since)):
+            if not self.ignores(posts[0].author):
+                for post in reversed(posts):
                     yield post
 
 
