@@ -309,7 +309,11 @@ async def test_what_somebody_said_before_their_ban_is_no_context(telegram, archi
 async def test_a_forward_stays_in_the_archive_when_it_gains_a_preview(telegram):
     stage, ops = telegram, telegram.platform.group("ops")
     await stage.start()
-    await stage.platform.preview(ops, await stage.platform.forward(ops, "the crane is stuck"))
+    id = await stage.platform.forward(ops, "the crane is stuck")
+    await stage.ask("hello", "ok")
+    await stage.stop()  # or the adapter would know that the text is the same
+    await stage.start()
+    await stage.platform.preview(ops, id)
     assert "the crane is stuck" in await use(stage, "chat_read", {}, ops)
 
 
