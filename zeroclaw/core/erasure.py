@@ -58,9 +58,12 @@ def without_parts(entry: Entry, is_erased: IsErased) -> Entry:
     """A quotation leaves a note that it was erased. Any other part just goes."""
     if not isinstance(entry.body, UserInput):
         return entry
+    # An overheard message and what it forwards have different authors, but go together.
+    overheard = [part for part in entry.body.parts if part.kind == "overheard" and part.source.message_id]
+    erased_ids = {part.source.message_id for part in overheard if is_erased(part)}
     parts = []
     for part in entry.body.parts:
-        if not is_erased(part):
+        if not (is_erased(part) or (part.kind == "overheard" and part.source.message_id in erased_ids)):
             parts.append(part)
         elif part.kind in QUOTATIONS:
             parts.append(gap(part.kind, _ERASED_QUOTATION))

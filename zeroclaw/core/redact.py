@@ -1,5 +1,6 @@
 """Keeps secrets, and people's words, out of the places where they do not belong."""
 
+import contextlib
 import re
 from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby, product
@@ -35,10 +36,11 @@ class Redactor:
 
     def occurs_in(self, data: bytes) -> bool:
         """Whether a file holds a secret, whatever else it holds."""
-        pairs = product(self._secrets, _ENCODINGS)
-        return any(
-            form in data for form in {secret.encode(encoding, "replace") for secret, encoding in pairs}
-        )
+        forms = set()
+        for secret, encoding in product(self._secrets, _ENCODINGS):
+            with contextlib.suppress(UnicodeEncodeError):
+                forms.add(secret.encode(encoding))
+        return any(form in data for form in forms)
 
     def growing(self, text: str) -> str:
         """Mask text that is still being written, holding back an end that may become a secret."""

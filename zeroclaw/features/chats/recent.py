@@ -57,8 +57,9 @@ async def recent_parts(
         log.warning("%s: could not read a group's recent messages: %r", caller.bot, error)
         return [gap("overheard", "This chat's recent messages could not be read.")]
     posts = [post for post in unseen if post.sent_at >= start]
-    parts = [_part(post, caller) for post in reversed(posts[:most])]
-    if left_out := len(posts[most:]):
+    shown = {post.id for post in posts[:most]}  # a forward has the id of the message that brought it
+    parts = [_part(post, caller) for post in reversed(posts) if post.id in shown]
+    if left_out := len(posts) - len(parts):
         count = f"Over {MAX_COUNTED}" if left_out > MAX_COUNTED else left_out
         parts.insert(0, gap("overheard", f"{count} earlier messages are left out here."))
     return parts
