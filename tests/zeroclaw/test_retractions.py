@@ -1,6 +1,7 @@
 """Deleted and edited messages. `tests/leaks` tries them beside everything else."""
 
 import asyncio
+import time
 
 import pytest
 
@@ -8,6 +9,9 @@ from tests.sims.model import Answer
 from tests.sims.platform import BOB
 from tests.sims.server import eventually
 from tests.sims.stage import staged
+from tests.zeroclaw.shell import invoke
+from zeroclaw.features.erasure import purge
+from zeroclaw.features.erasure.feature import ErasureFeature
 from zeroclaw.store import conversations
 
 
@@ -94,3 +98,28 @@ async def test_an_edit_while_the_daemon_is_down_is_answered_once(stage):
     await stage.start()
     await stage.ask("hi", "Hello")
     assert len(stage.model.requests) == 3 and "Odile" not in stage.model.requests[-1].text
+
+
+async def test_pruning_takes_a_deleted_messages_words_out_of_the_index(stage, monkeypatch):
+    monkeypatch.setattr(purge, "STEP_PAGES", 1)
+    monkeypatch.setattr(purge, "purge", None)  # it would hold up every chat
+
+    async def index():
+        blocks = "SELECT block FROM passage_terms_data"
+        return await stage.store.database.read(lambda db: b"".join(db.exec_driver_sql(blocks).scalars()))
+
+    stage.model.will(Answer(" ".join(f"w{number}" for number in range(300))), Answer("Noted."))
+    await stage.start()
+    await stage.ask("I like oolong", "w299")
+    id = await stage.say("it is zk449921")
+    await stage.sees("Noted.")
+    await stage.rests()
+    assert (await invoke(stage.home, "history", "search", "zk449921")).exit_code == 0
+    await stage.platform.delete(stage.chat, id)
+    await stage.ask("hi", "ok")
+    assert b"zk449921" in await index()
+
+    await ErasureFeature(stage.store.database).prune(time.time())
+    assert b"zk449921" not in await index()
+    assert not await stage.store.conversations.owed_purges()
+    assert "I like oolong" in (await invoke(stage.home, "history", "search", "oolong")).stdout

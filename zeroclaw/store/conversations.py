@@ -42,6 +42,8 @@ ERASED_SUMMARY = "This summary was erased, since a message in it was taken back.
 MAX_RESTORED_MESSAGES = 40
 MAX_RESTORED_CHARS = 30_000
 """Of the stored messages that take the place of an erased summary."""
+MERGE_PREFIX = "merge:"
+"""Of the id of an owed purge that only the full-text index needs."""
 LATEST_MESSAGES = 10
 LATEST_CHARS = 2000
 """Of each text. An error that quotes one is cut sooner."""
@@ -249,6 +251,11 @@ def _tell_hooks(db: Connection, ids: Sequence[int], hooks: Hooks) -> None:
 def owe_purge(db: Connection) -> None:
     """If the command is interrupted, the next one or the daemon takes the traces off the disk."""
     db.execute(owed_purges.insert(), {"id": uuid.uuid4().hex})
+
+
+def owe_merge(db: Connection) -> None:
+    """The daemon takes the words of deleted text out of the full-text index when it next prunes."""
+    db.execute(owed_purges.insert(), {"id": MERGE_PREFIX + uuid.uuid4().hex})
 
 
 def _sweep_some(db: Connection) -> int | None:

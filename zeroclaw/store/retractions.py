@@ -16,7 +16,7 @@ from ..core.parts import UserInput
 from ..core.retraction import Retraction
 from .citations import erase_results_citing
 from .codec import REQUEST
-from .conversations import entry_of, rewrite
+from .conversations import entry_of, owe_merge, rewrite
 from .erasures import ChatErasure
 from .keys import place_from_key
 from .schema.columns import unindexed
@@ -78,6 +78,8 @@ def retract_stored(db: Connection, bot: BotId, retraction: Retraction) -> Retrac
             retracted.places.add(places[id])
             retracted.erased_turns.update(changes.removed.values())
             retracted.reworded_turns.update(entry.turn for entry in changes.reworded.values())
+    if retracted.erased_turns or retracted.reworded_turns:
+        owe_merge(db)
     for file in erasure.files:
         _remove(Path(file.saved_as))
     return retracted
