@@ -5,6 +5,7 @@ from zeroclaw.core.conversation import ConversationState, Entry
 from zeroclaw.core.ids import PersonId
 from zeroclaw.core.parts import MessagePart, Source, UserInput, reminder
 from zeroclaw.features.erasure.eraser import Eraser
+from zeroclaw.store.conversations import rewrite
 from zeroclaw.store.schema.core import bots
 from zeroclaw_channels import Place
 from zeroclaw_config.ids import BotId
@@ -60,3 +61,18 @@ async def test_their_always_goes_also_where_they_only_approved(store):
     await keep(store, "7", [[asks(ALICE), answers("done")]], ConversationState(grants=grants))
     await forget(store, BOB)
     assert (await store.conversations.load(BOT, Place("room", "7", group=True))).state.grants == grants[1:]
+
+
+async def test_a_message_that_has_taken_a_quotations_position_meanwhile_stays(store):
+    quotation = MessagePart("quoted", "tamarind", Source(BOB, is_quoted=True))
+    reply = UserInput((quotation, MessagePart("own", "taken back", Source(ALICE))), in_group=True)
+    id = await keep(store, None, [[asks(BOB), answers("noted")], [reply]], ConversationState())
+    eraser = Eraser(store.database, [])
+    found = await eraser.find(BOB)
+
+    await store.database.run(lambda db: rewrite(db, id, [2], []))
+    state = (await store.conversations.load(BOT, Place("room", group=True))).state
+    await store.conversations.save(id, state, [Entry(2, "later", asks(ALICE), at=9)])
+    await eraser.remove(BOB, found)
+    [left] = await export(store, id)
+    assert f"says {ALICE}" in str(left) and "taken back" not in str(left)

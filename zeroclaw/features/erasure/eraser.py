@@ -122,18 +122,22 @@ class Eraser(Repository):
 
     def _reword(self, entries: Mapping[int, Sequence[Entry]], db: Connection) -> None:
         for id, own in entries.items():
-            rewrite(db, id, [], own)
+            there = _still_there(db, id, {entry.seq: entry.turn for entry in own})
+            rewrite(db, id, [], [entry for entry in own if entry.seq in there])
         for feature in self._features:
             feature.forget_turns(db, (), {entry.turn for own in entries.values() for entry in own})
 
     def _remove_messages(self, positions: Mapping[int, Sequence[tuple[int, str]]], db: Connection) -> None:
-        """Each has its turn, since one that a deletion has freed meanwhile may belong to another by now."""
         for id, own in positions.items():
-            turns = dict(own)
-            there = db.execute(_TURNS_AT, {"which": id, "seqs": list(turns)})
-            rewrite(db, id, [seq for seq, turn in there if turns[seq] == turn], [])
+            rewrite(db, id, sorted(_still_there(db, id, dict(own))), [])
         for feature in self._features:
             feature.forget_turns(db, {turn for own in positions.values() for _, turn in own}, ())
+
+
+def _still_there(db: Connection, id: int, turns: Mapping[int, str]) -> set[int]:
+    """The positions that still hold these turns. One that a deletion has freed may be another's by now."""
+    rows = db.execute(_TURNS_AT, {"which": id, "seqs": list(turns)})
+    return {seq for seq, turn in rows if turns[seq] == turn}
 
 
 def _in_steps(changes: Iterable[tuple[int, T]]) -> Iterator[dict[int, list[T]]]:
