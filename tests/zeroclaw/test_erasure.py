@@ -227,3 +227,18 @@ def test_erasure_keeps_exactly_what_cannot_repeat_the_person(turns, first_kept):
         elif in_turn[0].seq < entry.seq:
             assert entry in removed
     assert state.first_kept <= end
+
+
+async def test_an_attachment_that_cannot_be_removed_is_named(stage, monkeypatch):
+    unlink = Path.unlink
+
+    def refusing(path, **options):
+        if path.name == "id.txt":
+            raise PermissionError(13, "Permission denied")
+        unlink(path, **options)
+
+    await stage.start()
+    await stage.ask("mine", "ok", stage.platform.group(), user=BOB, files=[("id.txt", "text/plain", b"xk44")])
+    monkeypatch.setattr(Path, "unlink", refusing)
+    result = await invoke(stage.home, "history", "forget", PERSON, "--yes")
+    assert result.exit_code == 1 and result.stderr.count("id.txt: Permission denied") == 1

@@ -92,16 +92,18 @@ async def erase(
 
     await _drop_overheard(store, settings, person)  # first, or the next turn could store it
     eraser = _eraser(store, settings)
+    problems: set[str] = set()
     with counter("messages erased") as progress:
         for _ in range(PASSES):
             if found is None or found.is_busy:
                 found = await _find_when_idle(store, settings, person)
-            problems = _remove(_files(settings, person, found))  # first, since messages say which they are
+            files = _files(settings, person, found)
+            problems.update(_remove(files))  # first, since only the messages say which they are
             await eraser.remove(person, found, progress)
             found = None
     await Keeper(store.database, lambda: settings, Redactor(settings.secrets)).revoke_ended()
     await finish_erasures(store.database)
-    return problems
+    return sorted(problems)
 
 
 async def _find(store: "Store", settings: "Settings", person: PersonId) -> "PersonalData":
