@@ -242,6 +242,14 @@ async def test_jobs_follow_a_group_to_its_new_id(stage):
     assert (stage.platform.texts(old), stage.platform.texts(new)) == ([], ["ok"])
 
 
+async def test_a_job_that_posts_elsewhere_stays_listed_in_a_group_with_a_new_id(stage):
+    old, new, other = (Place(stage.platform.group(), group=True) for _ in range(3))
+    await stage.start()
+    await plant(stage, job_of(stage, place=other, made_in=old), time.time() + 999)
+    await stage.bot.moved(old.chat, new.chat)
+    await stage.ask("/jobs", "(abc)", new.chat)
+
+
 async def test_a_failed_delivery_is_not_a_failed_run(stage):
     await stage.start()
     stage.platform.faults.append(Fault("blocked", times=99))

@@ -7,6 +7,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, func, or_, select
 
+from zeroclaw_channels import Place
 from zeroclaw_config import Settings
 from zeroclaw_config.ids import BotId
 
@@ -100,10 +101,13 @@ class JobRecords(Repository):
 
     def move(self, db: Connection, bot: BotId, old_chat: str, new_chat: str) -> None:
         """Follow a group that the platform has given a new id. The operator must mend the config's jobs."""
+
+        def follow(place: Place | None) -> Place | None:
+            return replace(place, chat=new_chat) if place and place.chat == old_chat else place
+
         for row in db.execute(jobs.select().where(jobs.c.bot == bot, jobs.c.source != "config")).all():
             job = _load(row)
-            if job and job.place and job.place.chat == old_chat:
-                moved = replace(job, place=replace(job.place, chat=new_chat))
+            if job and (moved := replace(job, place=follow(job.place), made_in=follow(job.made_in))) != job:
                 db.execute(jobs.update().where(jobs.c.id == job.id).values(job=JOB.dump(moved)))
 
     def count_of(self, db: Connection, maker: PersonId) -> int:
