@@ -82,8 +82,8 @@ def test_a_flat_bot_beside_named_ones_in_version_3(home):
     flat = '[channels.discord]\nenabled = true\nbot_token = "d"\n[channels.discord.two]\nbot_token = "e"\n'
     settings = home.load(f"schema_version = 3\n{MODEL}{flat}")
     assert list(settings.bots) == ["discord.default"]
-    assert "channels.discord.two is off: under schema_version = 3" in settings.warnings[1]
-    assert "line 4: channels.discord admits nobody" in settings.warnings[0]
+    assert "channels.discord.two is off: under schema_version = 3" in settings.warnings[0]
+    assert "line 4: channels.discord admits nobody" in settings.admission_warnings["discord.default"]
 
 
 def test_an_entry_beats_the_top_level(home):

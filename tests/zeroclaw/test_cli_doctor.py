@@ -115,3 +115,14 @@ async def test_with_no_model_configured_it_tries_what_would_stand_in(tmp_path, m
         assert not failures(await invoke(tmp_path, "doctor")) and len(ollama.requests) == 1
         look_for_servers_at(monkeypatch, nothing)
         assert "quickstart" in failures(await invoke(tmp_path, "doctor"))["model"]
+
+
+async def test_a_bot_is_said_to_admit_nobody_only_until_somebody_is_bound(stage):
+    stage.channel["allowed_users"] = []
+    stage.save()
+    assert "discord.main admits nobody" in (await invoke(stage.home, "doctor")).stdout
+    await stage.start()
+    await stage.store.admissions.admit(stage.bot.name, "42")
+    result = await invoke(stage.home, "doctor")
+    assert not failures(result) and "admits nobody" not in result.stdout
+    assert not load_settings(stage.home).warnings  # which the daemon would log

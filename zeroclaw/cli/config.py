@@ -38,7 +38,7 @@ def config() -> None:
 def check(directory: Path) -> None:
     """Check the config, offline. Exits with 1 if it has a mistake, or lacks a model or the model's key."""
     settings = load_settings(directory, offline=True)
-    for warning in settings.warnings:
+    for warning in _warnings(settings):
         click.echo(f"Warning: {warning}", err=True)
     path = directory / FILE_NAME
     if not provider_entries(settings.config):
@@ -125,10 +125,14 @@ def _settings_if_valid(directory: Path) -> Settings | None:
         return None
 
 
+def _warnings(settings: Settings) -> list[str]:
+    return [*settings.warnings, *settings.admission_warnings.values()]
+
+
 def _side_effects(before: Settings | None, after: Settings) -> Iterator[str]:
     """The warnings that a change brings, and the bots that it gives to another agent."""
-    known = {_LINE.sub("", warning) for warning in before.warnings} if before else set()
-    yield from (warning for warning in after.warnings if _LINE.sub("", warning) not in known)
+    known = {_LINE.sub("", warning) for warning in _warnings(before)} if before else set()
+    yield from (warning for warning in _warnings(after) if _LINE.sub("", warning) not in known)
     for name, old in before.bots.items() if before else ():
         if (new := after.bots.get(name)) and new.agent != old.agent:
             yield (

@@ -8,12 +8,12 @@ from concurrent.futures import Future
 from contextlib import aclosing, closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeVar
 
 from sqlalchemy.exc import DBAPIError
 
 from zeroclaw_config import ConfigError, ProviderConfig, Settings
-from zeroclaw_config.ids import ProviderId
+from zeroclaw_config.ids import BotId, ProviderId
 from zeroclaw_config.plan import AgentPlan, BotPlan, provider_entries
 from zeroclaw_config.schema.agents import BUILTIN_TOOLS
 from zeroclaw_providers import Request, ToolSpec, offer
@@ -27,9 +27,12 @@ from ..local import embedded, servers
 from ..local.model import lacks_model
 from ..local.variables import environment
 from ..store import Database, StoreError
+from ..store.admissions import bots_with_admissions
 from ..store.migrate import migrate
 from ..tools.toolbox import Toolbox
 from .trials import Failed, logged_in, try_model, within
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -160,6 +163,7 @@ def _surplus_tools(settings: Settings, agent: AgentPlan, toolbox: Toolbox) -> li
 
 
 async def _database(settings: Settings, seconds: float) -> Check:
+    bound: set[BotId] = set()
     with closing(Database.of(settings)) as database:
         path = Path(database.url.database or "")
         where = str(path if database.is_sqlite else database.url.set(query={}))
@@ -168,18 +172,22 @@ async def _database(settings: Settings, seconds: float) -> Check:
             if not os.access(folder, os.W_OK | os.X_OK):
                 raise Failed(f"{where} cannot be created. Make {folder} writable, or change storage.url")
             yield Result("ok", "database", f"{where} will be created")
-            return
-        async with within(seconds, "Check storage.url, and that the server is running"):
-            await _abandonable(lambda: _rehearse_start(database, where))
-        yield Result("ok", "database", where)
+        else:
+            async with within(seconds, "Check storage.url, and that the server is running"):
+                bound = await _abandonable(lambda: _rehearse_start(database, where))
+            yield Result("ok", "database", where)
+    for bot, warning in settings.admission_warnings.items():
+        if bot not in bound:
+            yield Result("warn", "config", warning)
 
 
-def _rehearse_start(database: Database, where: str) -> None:
-    """Does what a starting daemon does, and rolls it back."""
+def _rehearse_start(database: Database, where: str) -> set[BotId]:
+    """Does what a starting daemon does, and rolls it back. Returns the bots that have let somebody in."""
     fix = "Restore it from a backup, or move it away to start afresh"
     try:
         with database.begin() as connection:
             migrate(connection)
+            bound = bots_with_admissions(connection)
             connection.rollback()
             if database.is_sqlite:
                 # Outside SQLAlchemy, whose transactions would keep the daemon from writing meanwhile.
@@ -192,11 +200,12 @@ def _rehearse_start(database: Database, where: str) -> None:
         raise StoreError(
             f"{where} cannot be used: {cause}. Check it, its permissions and storage.url"
         ) from None
+    return bound
 
 
-async def _abandonable(work: Callable[[], object]) -> None:
+async def _abandonable(work: Callable[[], T]) -> T:
     """Like `asyncio.to_thread`, except that work that hangs does not keep the process from exiting."""
-    outcome: Future[object] = Future()
+    outcome: Future[T] = Future()
     outcome.set_running_or_notify_cancel()
 
     def run() -> None:
@@ -206,4 +215,4 @@ async def _abandonable(work: Callable[[], object]) -> None:
             outcome.set_exception(error)
 
     threading.Thread(target=run, daemon=True).start()
-    await asyncio.wrap_future(outcome)
+    return await asyncio.wrap_future(outcome)

@@ -14,6 +14,10 @@ from .schema.core import admissions, bans, group_members, implied_owners, userna
 _ADMITTED = select(admissions.c.user_id).filter_by(bot=bindparam("bot"))
 
 
+def bots_with_admissions(db: Connection) -> set[BotId]:
+    return set(db.scalars(select(admissions.c.bot).distinct()))
+
+
 class Admissions(Repository):
     """Who is let in without being in the config."""
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ..errors import ConfigError
-from .draft import Draft, Origin, Remark, dotted
+from .draft import Draft, Key, Origin, Remark, dotted
 from .source import line_numbers
 
 MAX_SHOWN = 50
@@ -31,6 +31,11 @@ def warnings(draft: Draft, text: str) -> tuple[str, ...]:
     ignored = [f"Not supported, so ignored: {', '.join(names)}."] if names else []
     foreign = " ".join([*ignored, *dict.fromkeys(draft.consequences)])
     return tuple(filter(None, [*_described(draft.warnings, text), foreign]))
+
+
+def warning(draft: Draft, key: Key, words: str, text: str) -> str:
+    """A warning that is kept apart from the draft's."""
+    return _described([Remark(draft.origin(key), words)], text)[0]
 
 
 def _described(remarks: Iterable[Remark], text: str) -> list[str]:

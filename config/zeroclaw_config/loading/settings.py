@@ -49,6 +49,8 @@ class Settings:
     warnings: tuple[str, ...] = ()
     other_secrets: frozenset[str] = field(default=frozenset(), repr=False)
     """Those that are not in `config`, such as the key that decrypts it."""
+    admission_warnings: dict[BotId, str] = field(default_factory=dict)
+    """Of each bot to which the config admits nobody. Only the store knows if /bind has been used."""
 
     @property
     def secrets(self) -> frozenset[str]:
@@ -77,8 +79,16 @@ def load(
         raise report.error(draft.problems, text, path)
     agents = plan_agents(config, directory)
     bots = plan_bots(config, agents)
-    _warn_of_idleness(config, agents, bots, draft)
-    return Settings(directory, config, agents, bots, report.warnings(draft, text), frozenset(draft.secrets))
+    _warn_of_idleness(config, agents, draft)
+    return Settings(
+        directory,
+        config,
+        agents,
+        bots,
+        report.warnings(draft, text),
+        frozenset(draft.secrets),
+        _admission_warnings(bots, draft, text),
+    )
 
 
 def assess(
@@ -157,13 +167,16 @@ def _keep_gateway_private(draft: Draft) -> None:
     draft.put(key, host)
 
 
-def _warn_of_idleness(
-    config: Config, agents: dict[str, AgentPlan], bots: dict[BotId, BotPlan], draft: Draft
-) -> None:
-    for name, bot in bots.items():
-        if not (bot.admitted or bot.settings.allowed_groups):
-            fix = "Put your user id in its allowed_users, or in ZEROCLAW_ALLOWED_USERS"
-            draft.warn(bot_key(name), f"admits nobody, except through /bind. {fix}")
+def _admission_warnings(bots: dict[BotId, BotPlan], draft: Draft, text: str) -> dict[BotId, str]:
+    fix = "Put your user id in its allowed_users, or in ZEROCLAW_ALLOWED_USERS"
+    return {
+        name: report.warning(draft, bot_key(name), f"admits nobody, except through /bind. {fix}", text)
+        for name, bot in bots.items()
+        if not (bot.admitted or bot.settings.allowed_groups)
+    }
+
+
+def _warn_of_idleness(config: Config, agents: dict[str, AgentPlan], draft: Draft) -> None:
     for alias, profile in config.risk_profiles.items():
         if profile.always_ask and profile.level != "supervised":
             fix = 'Use level = "supervised", with auto_approve = ["*"] for the rest'
