@@ -14,6 +14,8 @@ from tests.zeroclaw.jobs.test_jobs import configure
 from tests.zeroclaw.shell import invoke
 from zeroclaw.chat.other_chats import NO_SUCH_CHAT, NOT_FOR_THIS_GROUP
 from zeroclaw.chat.posts import named_in
+from zeroclaw.cli.forget import erase
+from zeroclaw.core.ids import PersonId
 from zeroclaw.features.chats.transcript import Transcript
 from zeroclaw.store.schema.chats import archive
 from zeroclaw.store.schema.jobs import jobs
@@ -304,6 +306,21 @@ async def test_what_somebody_said_before_their_ban_is_no_context(telegram, archi
     await stage.ask("what did I miss?", "ok", ops, mention=True)
     [seen] = stage.model.requests
     assert "the crane is stuck" in seen.text and "buy xk" not in seen.text
+
+
+@pytest.mark.parametrize("context_messages", [1, 5])
+@pytest.mark.parametrize("forgotten", [BOB, MALLORY])
+async def test_an_overheard_forward_goes_with_its_sender_or_its_author(telegram, forgotten, context_messages):
+    stage, ops = telegram, telegram.platform.group("ops")
+    stage.channel |= {"archive_hours": 0, "context_messages": context_messages}
+    await stage.start()
+    await stage.platform.forward(ops, "buy xk2", author=MALLORY, user=BOB)
+    await stage.ask("what did I miss?", "ok", ops, mention=True)
+    person = PersonId.of("telegram", stage.platform.user_id(forgotten))
+    assert not await erase(stage.store, stage.daemon.bots.settings, person)
+    stage.model.will(Answer("Nothing."))
+    await stage.ask("and now?", "Nothing.", ops, mention=True)
+    assert ["xk2" in seen.text for seen in stage.model.requests] == [True, False]
 
 
 async def test_a_forward_stays_in_the_archive_when_it_gains_a_preview(telegram):
