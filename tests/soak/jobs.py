@@ -26,6 +26,8 @@ from .rig import Question, rigged
 ROOMS = 6
 MAX_WRITES = 80
 """A daemon's life is counted in sends and edits, so that a slow machine meets the same test."""
+PORTS = range(20_000, 21_000)
+"""Below those that the system hands out, or another run could take the daemon's while it is down."""
 SECRET = "a-made-up-secret-for-the-soak"
 
 
@@ -99,10 +101,16 @@ class Load:
             await asyncio.sleep(0.1)
 
 
+def _free_port():
+    for port in PORTS:
+        with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+    raise OSError(f"no port is free in {PORTS}")
+
+
 async def run(home, seed, kills):
     chance, killed_at = random.Random(seed), []
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        port = listener.getsockname()[1]
+    port = _free_port()
     async with (
         rigged(home, latency=0.03, speed=20) as rig,
         aiohttp.ClientSession(f"http://127.0.0.1:{port}") as http,
