@@ -14,6 +14,7 @@ MAX_WRITES = 200
 """A daemon's life is counted in sends and edits, so that a slow machine meets the same test."""
 IN_FLIGHT_SECS = 1
 """A send can reach its simulator this long after the kill."""
+STORING_SECS = 0.5
 
 
 def owed(room):
@@ -87,12 +88,16 @@ def _half_written(room):
 
 
 def _last_sends(room, killed_at):
-    """The texts of sends that were a daemon's last write to the chat. Any later write awaits a stored id."""
+    """The texts of sends whose ids a kill may have kept from the store.
+
+    A reply's next write awaits that. A reminder can be posted beside a reply, so there the time decides.
+    """
     writes = [call for call in room.sim.calls if call.chat == room.chat and call.op in ("send", "edit")]
     return [
         call.text
         for call, following in itertools.pairwise(writes)
-        if call.op == "send" and any(call.at - IN_FLIGHT_SECS < at < following.at for at in killed_at)
+        if call.op == "send"
+        and any(call.at - IN_FLIGHT_SECS < at < max(following.at, call.at + STORING_SECS) for at in killed_at)
     ]
 
 
