@@ -19,11 +19,14 @@ from zeroclaw.chat.turns import queue
 from zeroclaw.cli.forget import erase
 from zeroclaw.cli.settings import load_settings
 from zeroclaw.core.ids import PersonId
+from zeroclaw.core.request import TurnRequest
 from zeroclaw.features.web import limits, openai_api, visitor, zeroclaw_api
 from zeroclaw.features.web.feeds import MAX_WAITING_FRAMES, Feed
 from zeroclaw.features.web.openai_request import LEFT_OUT, read_request
 from zeroclaw.features.web.said import MAX_FILES
+from zeroclaw.features.web.visitor import Visitor
 from zeroclaw.store.schema.web import web_messages
+from zeroclaw_channels import Inbound
 from zeroclaw_channels.web.sessions import Session
 from zeroclaw_config.web_users import IMPLY_VARIABLE
 
@@ -435,7 +438,17 @@ async def test_a_client_that_has_left_frees_its_place(web, monkeypatch):
             pass
 
 
-async def test_a_message_that_a_full_queue_drops_is_refused_at_once(web, monkeypatch):
+@pytest.mark.parametrize("looks_after_the_drop", [False, True])
+async def test_a_message_that_a_full_queue_drops_is_refused_at_once(web, monkeypatch, looks_after_the_drop):
+    async def follow_late(visitor, feed, session, id):
+        request = TurnRequest.from_chat(Inbound(id, session.place, session.sender, ""))
+        while any(await visitor.site.records.standing(request)):
+            pass
+        async for frame in follow(visitor, feed, session, id):
+            yield frame
+
+    follow = Visitor.follow
+    monkeypatch.setattr(Visitor, "follow", follow_late if looks_after_the_drop else follow)
     monkeypatch.setattr(queue, "MAX_WAITING", 1)
     web.model.will(Answer("Slow", gate=asyncio.Event()))
     await say(web, "s", "m1", "Runs")

@@ -78,7 +78,7 @@ class Visitor:
         """The frames of a question's turn, up to `ended`, with a `ping` whenever it is quiet."""
         frame = None
         while True:
-            frame = frame or await self._look_up(session, id)
+            frame = frame or await self._look_up(feed, session, id)
             if frame["type"] == "ping" or frame.get("question") == id:
                 if frame["type"] == "dropped":
                     raise Refused(429, DROPPED)
@@ -96,13 +96,16 @@ class Visitor:
             answer = frame.get("answer", answer)
         return answer
 
-    async def _look_up(self, session: Session, id: str) -> Json:
+    async def _look_up(self, feed: Feed, session: Session, id: str) -> Json:
         """The frame that the store has for a question."""
         is_left = not (self.bot.accepting or self.is_busy(session))
         answer, is_owed = await self.site.records.standing(_request(session, id))
         if answer:
             return {"type": "ended", "question": id, "answer": answer.body}
         if not is_owed:
+            while frame := await feed.next(0):  # a full queue says so before it discards a message
+                if frame["type"] == "dropped" and frame["question"] == id:
+                    return frame
             raise Refused(422, NO_TURN)
         if is_left:
             raise Refused(503, "The daemon is stopping. Repeat the request to get its answer.", retry_after=5)
