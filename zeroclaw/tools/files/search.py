@@ -6,6 +6,7 @@ import math
 import re
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
@@ -38,6 +39,8 @@ MAX_ALTERNATIVES = 64
 MAX_UNROLLED_PATTERN_SIZE = 1_000_000
 FIRST_READ_BYTES = 64 << 10
 """It holds the whole of most files, which are then opened only once."""
+NUL_IN_ANY_ENCODING = bytes(7)
+"""So many hold a whole character, even of UTF-32."""
 MAX_THREADS = 32
 MAX_PER_SCOPE = 2
 _threads = ThreadPoolExecutor(MAX_THREADS, thread_name_prefix="search")
@@ -236,7 +239,7 @@ class Search:
             if gaps:
                 self._gaps.append(f"{shown} ({gaps.rstrip('.')})")
         elif _may_be_text(head):
-            text = decode(start if len(start) < FIRST_READ_BYTES else disk.read_bytes(path))
+            text = _decode(start if len(start) < FIRST_READ_BYTES else disk.read_bytes(path))
         else:
             text = "\0"
         if "\0" in text:
@@ -247,7 +250,18 @@ class Search:
 
 def _may_be_text(head: bytes) -> bool:
     """It spares reading the whole of a video or an archive. UTF-16 has NUL bytes, but no NUL characters."""
-    return b"\0" not in head or "\0" not in decode(head)
+    return b"\0" not in head or (NUL_IN_ANY_ENCODING not in head and "\0" not in decode(head))
+
+
+def _decode(data: bytes) -> str:
+    """Guessing each file's encoding would cost more than the rest of the search.
+
+    Only UTF-16 and UTF-32, which have NULs, and ISO-2022, which has escapes, can pass for UTF-8.
+    """
+    if b"\0" not in data and b"\x1b" not in data:
+        with suppress(UnicodeDecodeError):
+            return data.decode()
+    return decode(data)
 
 
 def _some(names: list[str]) -> str:

@@ -68,7 +68,7 @@ class Walker:
             yield from self._match(shown, folder, rest or ["*"], deep=True)
         for entry, path in self._entries(folder, part):
             is_come_across = part == "**" or (deep and WILDCARD.search(part))
-            if is_come_across and self._ignore and self._ignore.ignores(Path(entry.path), entry.is_dir()):
+            if is_come_across and self._ignore and self._ignore.ignores(folder / entry.name, entry.is_dir()):
                 continue
             if part == "**":
                 yield from self._match(f"{shown}{entry.name}/", path, parts)
@@ -89,7 +89,7 @@ class Walker:
             return
         for entry in entries:
             self._deadline.remaining()
-            if path := self._reach(entry):
+            if path := self._reach(folder, entry):
                 yield entry, path
 
     def _fits(self, entry: os.DirEntry[str], part: str) -> bool:
@@ -99,9 +99,9 @@ class Walker:
             return entry.is_dir(follow_symlinks=False) and entry.name != ".git"
         return fnmatchcase(entry.name, part)
 
-    def _reach(self, entry: os.DirEntry[str]) -> Path | None:
+    def _reach(self, folder: Path, entry: os.DirEntry[str]) -> Path | None:
         if not entry.is_symlink():
-            return None if self._paths.refusal(path := Path(entry.path)) else path
+            return None if self._paths.refusal(path := folder / entry.name) else path
         try:
             return self._paths.readable(entry.path)
         except ToolError:
