@@ -1,14 +1,15 @@
-"""`python -m tests.bench.commands [WORD]...`: what commands, console pages and tools cost as the store grows.
+"""`python -m tests.bench.commands`: what commands, console pages and tools cost as the store grows.
 
 A command runs as a process of its own. The others run in a daemon inside this one, so their CPU time includes
-the simulators'. With WORDs, only what has one of them in its name is run.
+the simulators'. On PostgreSQL it includes the server's.
 """
 
+import argparse
 import asyncio
 import contextlib
 import logging
 import os
-import shutil
+import shlex
 import sys
 import tempfile
 import time
@@ -17,19 +18,20 @@ from pathlib import Path
 
 import aiohttp
 
+from tests.real.postgres import running_postgres
 from tests.sims.model import Answer
 from tests.sims.server import eventually
 from tests.sims.stage import staged
-from zeroclaw.cli.settings import load_settings
-from zeroclaw.store import Database
 
-from .made_up_store import REGULAR, fill
+from .made_up_store import REGULAR
+from .stores import PostgresStore, SqliteStore
 from .trial import forget_credentials
 
 STORED_TURNS = (100, 100_000)
 TOKEN = "a-console-token-for-the-benchmark"
+ADD_A_JOB = "cron add 'in 2h' true"
 
-READERS = (
+COMMANDS = (
     "--help",
     "config check",
     "agent -m hello",
@@ -40,10 +42,13 @@ READERS = (
     "audit",
     "audit --json",
     "usage --by chat --days 90",
+    ADD_A_JOB,
     "cron list",
     "memory export",
+    "service install --print",
     "backup copy.db",
 )
+OF_A_JOB = ("cron pause", "cron resume", "cron remove")
 ERASERS = (
     "history delete 1",
     "history forget --yes discord:11",
@@ -64,32 +69,42 @@ _MEASURE = """
 import resource, subprocess, sys
 subprocess.run(sys.argv[1:], stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, check=True)
 used = resource.getrusage(resource.RUSAGE_CHILDREN)
-print(f"{used.ru_utime + used.ru_stime:.2f} s {used.ru_maxrss / 1000:4.0f} MB")
+print(used.ru_utime + used.ru_stime, used.ru_maxrss / 1000)
 """
 
 
-async def run_command(home, command):
-    program = sys.executable, "-m", "zeroclaw", "--config-dir", home, *command.split()
+async def run_python(home, *arguments):
     pipes = {"stdout": asyncio.subprocess.PIPE, "stderr": asyncio.subprocess.PIPE}
-    process = await asyncio.create_subprocess_exec(
-        sys.executable, "-c", _MEASURE, *program, cwd=home, **pipes
-    )
-    figures, errors = await process.communicate()
+    process = await asyncio.create_subprocess_exec(sys.executable, *arguments, cwd=home, **pipes)
+    output, errors = await process.communicate()
     assert process.returncode == 0, errors.decode()
-    return figures.decode().strip()
+    return output.decode()
 
 
-async def of_commands(home, is_wanted):
-    store, untouched = home / "zeroclaw-py.db", home / "untouched.db"
-    shutil.copy(store, untouched)
-    await run_command(home, "agent -m warm-up")
-    for command in filter(is_wanted, (*READERS, *ERASERS)):
-        yield f"zeroclaw {command}", await run_command(home, command)
+def arguments_of(home, command):
+    return "-m", "zeroclaw", "--config-dir", home, *shlex.split(command)
+
+
+async def time_command(home, store, command):
+    before = store.server_secs()
+    figures = await run_python(home, "-c", _MEASURE, sys.executable, *arguments_of(home, command))
+    secs, megabytes = map(float, figures.split())
+    return f"{secs + store.server_secs() - before:.2f} s {megabytes:4.0f} MB"
+
+
+async def of_commands(home, store, is_wanted):
+    await time_command(home, store, "agent -m warm-up")
+    for command in filter(is_wanted, (*COMMANDS, *ERASERS)):
+        if not (command.startswith("backup") and isinstance(store, PostgresStore)):
+            yield f"zeroclaw {command}", await time_command(home, store, command)
         if command in ERASERS:
-            shutil.copy(untouched, store)
+            store.reset()
+    for command in filter(is_wanted, OF_A_JOB):
+        _, job, *_ = (await run_python(home, *arguments_of(home, ADD_A_JOB))).split()
+        yield f"zeroclaw {command}", await time_command(home, store, f"{command} {job}")
 
 
-async def of_daemon(stage, group, is_wanted):
+async def of_daemon(stage, store, group, is_wanted):
     async def open_page(page):
         url = f"{stage.daemon.gateway.url}/console/{page}"
         async with aiohttp.request("GET", url, headers={"Authorization": f"Bearer {TOKEN}"}) as response:
@@ -114,29 +129,38 @@ async def of_daemon(stage, group, is_wanted):
     await stage.start()
     await say("/new Hello.")  # it imports what all turns need, and leaves no outside text in view
     for name in filter(is_wanted, works):
-        before = time.process_time()
+        before = time.process_time() + store.server_secs()
         await works[name]()
-        yield name, f"{time.process_time() - before:.2f} s        "
+        yield name, f"{time.process_time() + store.server_secs() - before:.2f} s        "
+    if is_wanted("status"):
+        yield "zeroclaw status", await time_command(stage.home, store, "status")
 
 
-async def measure(turns, is_wanted):
+async def measure(turns, postgres, is_wanted):
     with tempfile.TemporaryDirectory() as folder:
         async with staged(home := Path(folder), "discord") as stage:
+            group = stage.platform.group()
+            store = SqliteStore(home, turns, group)
+            if postgres:
+                store = PostgresStore(postgres, store)
+            stage.config["storage"] = {"url": store.url}
             stage.config["gateway"]["console_token"] = TOKEN
             stage.save()
-            with contextlib.closing(Database.of(load_settings(home))) as database:
-                database.open()
-            group = stage.platform.group()
-            fill(database.url.database, turns, group)
-            figures = [one async for one in of_commands(home, is_wanted)]
-            return dict(figures + [one async for one in of_daemon(stage, group, is_wanted)])
+            figures = [one async for one in of_commands(home, store, is_wanted)]
+            return dict(figures + [one async for one in of_daemon(stage, store, group, is_wanted)])
 
 
-def main(words):
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("words", nargs="*", help="run only what has one of these in its name")
+    parser.add_argument("--postgres", action="store_true", help="use that of tests/real/setup-postgres.sh")
+    options = parser.parse_args()
+
     def is_wanted(name):
-        return not words or any(word in name for word in words)
+        return not options.words or any(word in name for word in options.words)
 
-    columns = [asyncio.run(measure(turns, is_wanted)) for turns in STORED_TURNS]
+    with running_postgres() if options.postgres else contextlib.nullcontext() as postgres:
+        columns = [asyncio.run(measure(turns, postgres, is_wanted)) for turns in STORED_TURNS]
     print(f"{'CPU and peak memory':44}", *(f"{f'{turns:,} turns':>16}" for turns in STORED_TURNS))
     for name in columns[0]:
         print(f"{name:44}", *(f"{column[name]:>16}" for column in columns))
@@ -146,4 +170,4 @@ if __name__ == "__main__":
     forget_credentials()
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
     logging.disable()
-    main(sys.argv[1:])
+    main()
