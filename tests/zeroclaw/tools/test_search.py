@@ -1,5 +1,6 @@
 import pytest
 
+from tests.zeroclaw.tools.bench import SECRET
 from zeroclaw.tools.files import search
 
 
@@ -66,6 +67,19 @@ async def test_patterns_that_cannot_be_used_are_explained(bench):
     assert "alternatives" in await bench.failure("glob_search", pattern="{a,b}" * 30)
     assert "refused" in bench.refusal("glob_search", pattern="../**")
     assert "refused" in await bench.failure("glob_search", pattern="{x/,../}*")
+
+
+@pytest.mark.parametrize(
+    ("encoding", "line"),
+    [
+        *((encoding, "Grüße aus Köln") for encoding in ("utf-8", "utf-8-sig", "cp1252", "utf-16")),
+        *((encoding, "a一b is here") for encoding in ("utf-16-le", "utf-32-le", "utf-32-be")),
+        ("iso-2022-jp", "これは日本語の文書です"),
+    ],
+)
+async def test_text_is_found_and_masked_in_any_encoding(bench, encoding, line):
+    bench.put("a.txt", f"{line} {SECRET}\n".encode(encoding))
+    assert await bench.run("content_search", pattern=line) == f"a.txt:1:{line} [secret]"
 
 
 async def test_a_long_line_is_cut(bench):
