@@ -6,6 +6,7 @@ import gzip
 import hashlib
 import json
 import math
+import time
 
 import aiohttp
 import openai
@@ -120,6 +121,24 @@ async def test_an_idempotency_key_starts_no_turn_once_the_inbox_has_forgotten_it
     assert await call(web, "POST /webhook", **how) == first
     await web.rests()
     assert len(web.model.requests) == 1
+
+
+async def test_old_messages_are_pruned_even_without_a_web_bot(web):
+    async def sessions_after(days):
+        for feature in web.daemon.app.features:
+            await feature.prune(time.time() + days * 86400)
+        rows = await web.store.database.read(lambda db: db.execute(web_messages.select()).all())
+        return {row.session for row in rows}
+
+    await call(web, "POST /webhook", json={"message": "Hi"})
+    await call(web, "POST /webhook", json={"message": "Hi"}, headers=IN_SESSION)
+    await web.stop()
+    del web.config["channels"]["web"], web.config["gateway"]["paired_tokens"]
+    web.config["channels"]["session_ttl_hours"] = 30 * 24
+    await web.start()
+    assert len(await sessions_after(7)) == 2
+    assert await sessions_after(9) == {"s"}
+    assert await sessions_after(31) == set()
 
 
 async def test_a_socket_streams_asks_for_approval_and_never_shows_a_secret(web):

@@ -50,7 +50,7 @@ def doctor(directory: Path, timeout: float) -> None:
 async def _examine(settings: Settings, seconds: float) -> int:
     from ..core import logs
     from ..features.knowledge.checkup import report_on
-    from ..features.knowledge.sources import has_sources
+    from ..features.knowledge.feature import has_sources
     from ..onboarding.checkup import examine
 
     redact = Redactor(settings.secrets)

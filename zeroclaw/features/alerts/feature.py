@@ -1,7 +1,8 @@
 """Watches turns and bots for problems that only an owner can fix."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection
 
@@ -13,21 +14,33 @@ from ...core.ids import PersonId
 from ...core.redact import Redactor
 from ...store import Database
 from ...store.schema.alerts import alerts
-from .alerter import Alerter
-from .problems import Problems
+
+if TYPE_CHECKING:
+    from .problems import Problems
 
 
 class AlertsFeature(Feature):
-    """Alerts to owners."""
+    """Alerts to owners. Only a daemon sends them, so only a daemon imports their code."""
 
     def __init__(self, database: Database, settings: Callable[[], Settings], redact: Redactor) -> None:
         self._database = database
-        self._problems = Problems(settings, redact)
+        self._settings = settings
+        self._redact = redact
 
-    def watch_turn(self, trace: TurnTrace) -> TurnWatcher:
+    @cached_property
+    def _problems(self) -> "Problems":
+        from .problems import Problems
+
+        return Problems(self._settings, self._redact)
+
+    def watch_turn(self, trace: TurnTrace) -> TurnWatcher | None:
+        if trace.bot.platform == "terminal":
+            return None
         return WhenDone(partial(self._problems.note_turn, trace))
 
     async def run(self, bots: RunningBots) -> None:
+        from .alerter import Alerter
+
         await Alerter(bots, self._database, self._problems).run()
 
     def forget(self, db: Connection, person: PersonId) -> None:

@@ -1,29 +1,39 @@
-"""The tool `knowledge_search`, and the loop that keeps each agent's index current."""
+"""The tool `knowledge_search`, and the loop that keeps each agent's index current.
+
+The rest of this folder is imported once there are documents, or an index that is left of some.
+"""
 
 import asyncio
 import logging
 from collections.abc import Callable, Collection
 from functools import partial
+from typing import TYPE_CHECKING
+
+from sqlalchemy import Connection, select
 
 from zeroclaw_config import Settings
+from zeroclaw_config.plan import AgentPlan
 
 from ...chat.feature import Feature, RunningBots
 from ...core.framing import frame
 from ...core.logs import logging_failure
 from ...core.redact import Redactor
 from ...store import Database
+from ...store.schema.knowledge import knowledge_files
 from ...tools.contract import Arguments, GuardedTool, ToolContext, ToolError, integer, schema, string
+from ...tools.policy.folders import SHARED
 from ...tools.toolset import ToolsetContext
-from .index import Index, indexed_agents
-from .indexer import remove
-from .library import SWEEP_SECS, Found, Library
-from .sources import has_sources
+
+if TYPE_CHECKING:
+    from .library import Found, Library
 
 log = logging.getLogger(__name__)
 
 DEFAULT_PASSAGES = 6
 MAX_PASSAGES = 20
 MAX_QUERY_CHARS = 2000
+REFRESH_SECS = 1.0
+"""How often each library is asked whether a sweep is due."""
 IDLE_SECS = 30.0
 """How often a daemon without documents looks for a `shared/`. A search does not wait for that."""
 
@@ -65,7 +75,7 @@ class KnowledgeFeature(Feature):
                         before = in_use
                     for name in in_use:
                         (await self._library(name)).refresh()
-                await asyncio.sleep(SWEEP_SECS / 2 if in_use else IDLE_SECS)
+                await asyncio.sleep(REFRESH_SECS if in_use else IDLE_SECS)
         finally:
             for library in self._libraries.values():
                 library.close()
@@ -74,12 +84,15 @@ class KnowledgeFeature(Feature):
         """In a shared database, an agent that this daemon lacks may be another daemon's."""
         for name in self._libraries.keys() - in_use:
             self._libraries.pop(name).close()
-        for name in await self._database.read(indexed_agents):
+        for name in await self._database.read(_indexed_agents):
             if name not in in_use and (name in self._settings().agents or not is_shared):
+                from .index import Index
+                from .indexer import remove
+
                 index = Index(self._database, name)
                 await remove(index, list(await index.records()))
 
-    async def _library(self, name: str) -> Library:
+    async def _library(self, name: str) -> "Library":
         async with self._opening:
             settings = self._settings()
             if name not in settings.agents:
@@ -89,16 +102,29 @@ class KnowledgeFeature(Feature):
                 if library:
                     library.close()
                 agent = settings.agents[name]
-                library = await asyncio.to_thread(Library, self._database, settings, agent, self._redact)
+                library = await asyncio.to_thread(self._open_library, settings, agent)
                 self._libraries[name] = library
             return library
+
+    def _open_library(self, settings: Settings, agent: AgentPlan) -> "Library":
+        from .library import Library
+
+        return Library(self._database, settings, agent, self._redact)
 
     async def _search(self, agent: str, arguments: Arguments, _: ToolContext) -> str:
         limit = min(int(arguments.get("limit", DEFAULT_PASSAGES)), MAX_PASSAGES)
         return render(await (await self._library(agent)).search(arguments["query"], limit))
 
 
-def render(found: Found) -> str:
+def has_sources(agent: AgentPlan) -> bool:
+    return bool(agent.knowledge_sources) or (agent.workspace / SHARED).is_dir()
+
+
+def _indexed_agents(db: Connection) -> list[str]:
+    return list(db.scalars(select(knowledge_files.c.agent).distinct()))
+
+
+def render(found: "Found") -> str:
     blocks = []
     for name, hit in found.hits:
         source = " | ".join(filter(None, (name, hit.passage.place, hit.link)))

@@ -171,9 +171,5 @@ class Index(Repository):
         return (id - self._first) >> POSITION_BITS
 
 
-def indexed_agents(db: Connection) -> list[str]:
-    return list(db.scalars(select(_files.agent).distinct()))
-
-
 def _embedded(passage: Row[Any]) -> str:
     return f"{passage.place}\n{passage.text}".strip()

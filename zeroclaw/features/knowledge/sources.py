@@ -55,10 +55,6 @@ class Listing:
         self.has_gaps = True
 
 
-def has_sources(agent: AgentPlan) -> bool:
-    return bool(agent.knowledge_sources) or (agent.workspace / SHARED).is_dir()
-
-
 class Sources:
     """An agent's `shared/` and bundles, under the path rules for somebody who owns no file."""
 

@@ -1,10 +1,10 @@
-"""How sign-ins join the core."""
+"""How sign-ins join the core. Most of this folder is imported only once a server takes them."""
 
 import asyncio
 import logging
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection
@@ -13,7 +13,7 @@ from zeroclaw_config import Settings
 from zeroclaw_config.ids import BotId
 from zeroclaw_config.schema.agents import McpServer
 
-from ...chat.commands.spec import CommandSpec
+from ...chat.commands.spec import CommandContext, CommandSpec, Menu
 from ...chat.feature import Feature, RunningBot, RunningBots
 from ...core.caller import Caller
 from ...core.ids import PersonId
@@ -22,16 +22,15 @@ from ...core.redact import Redactor
 from ...store import Database
 from ...tools.contract import ToolContext
 from ...tools.mcp.sign_ins import SignIn
-from . import records
-from .addresses import CALLBACK
-from .commands import connect_command, disconnect_command, paste_command
-from .holders import holder_of
-from .invitations import Invitations
+from . import upkeep
+from .addresses import CALLBACK, CALLBACK_PATH, LINK_PATH
 from .keeper import Keeper
 
 if TYPE_CHECKING:
-    from aiohttp.web import RouteDef
+    from aiohttp import web
     from mcp.client.oauth import Challenge
+
+    from .invitations import Invitations
 
 log = logging.getLogger(__name__)
 
@@ -51,40 +50,84 @@ class SignInsFeature(Feature):
         redact: Redactor,
         bots: Mapping[BotId, RunningBot],
     ) -> None:
-        self.keeper = keeper = Keeper(database, settings, redact)
-        self._invitations = invitations = Invitations(keeper, bots)
+        self._database = database
+        self._bots = bots
+        self.keeper = Keeper(database, settings, redact)
         self.commands = (
             CommandSpec(
                 "connect",
                 "Sign in to a service",
-                partial(connect_command, invitations),
+                self._connect,
                 takes_argument=True,
                 is_for_members=True,
             ),
             CommandSpec(
                 "disconnect",
                 "Sign out of a service",
-                partial(disconnect_command, keeper),
+                self._disconnect,
                 takes_argument=True,
                 is_for_members=True,
             ),
-            CommandSpec("signed_in", None, partial(paste_command, keeper), pattern=CALLBACK),
+            CommandSpec("signed_in", None, self._paste, pattern=CALLBACK),
         )
 
+    @cached_property
+    def _invitations(self) -> "Invitations":
+        from .invitations import Invitations
+
+        return Invitations(self.keeper, self._bots)
+
+    async def _connect(self, context: CommandContext) -> str | Menu:
+        from .commands import connect_command
+
+        return await connect_command(self._invitations, context)
+
+    async def _disconnect(self, context: CommandContext) -> str | Menu:
+        from .commands import disconnect_command
+
+        return await disconnect_command(self.keeper, context)
+
+    async def _paste(self, context: CommandContext) -> str:
+        from .commands import paste_command
+
+        return await paste_command(self.keeper, context)
+
     async def find(self, server: McpServer, caller: Caller) -> SignIn | None:
+        from .holders import holder_of
+        from .records import server_key
+
         holder = holder_of(server, caller)
-        since = await self.keeper.records.since(holder, records.server_key(server))
+        since = await self.keeper.records.since(holder, server_key(server))
         return None if since is None else SignIn(holder, since, self.keeper.oauth.auth(server, holder))
 
     async def request(self, server: McpServer, context: ToolContext, challenge: "Challenge | None") -> str:
         return await self._invitations.for_turn(server, context, challenge)
 
-    def routes(self, bots: RunningBots) -> Iterable["RouteDef"]:
-        from .pages import Pages
+    def routes(self, bots: RunningBots) -> Iterable["web.RouteDef"]:
+        """While no server uses OAuth, they do not exist."""
+        from aiohttp import web
 
-        return Pages(self.keeper).routes()
+        def serving(page: str) -> Callable[[web.Request], Awaitable[web.Response]]:
+            async def serve(request: web.Request) -> web.Response:
+                if not self.keeper.is_in_use:
+                    raise web.HTTPNotFound
+                from .pages import Pages
+
+                response: web.Response = await getattr(Pages(self.keeper), page)(request)
+                return response
+
+            return serve
+
+        return [
+            web.get(LINK_PATH, serving("show")),
+            web.post(LINK_PATH, serving("leave")),
+            web.get(CALLBACK_PATH, serving("come_back"), allow_head=False),
+        ]
 
     async def run(self, bots: RunningBots) -> None:
+        with logging_failure(log, "Looking for what sign-ins have left"):
+            while not (await self._database.read(upkeep.has_work_left) or self.keeper.is_in_use):
+                await bots.next_reload()
         await asyncio.gather(self._keep_going_on(bots), self._keep_revoking(bots))
 
     async def _keep_going_on(self, bots: RunningBots) -> None:
@@ -109,19 +152,19 @@ class SignInsFeature(Feature):
             await (asyncio.sleep(IDLE_POLL_SECS) if self.keeper.is_in_use else bots.next_reload())
 
     async def prune(self, now: float) -> None:
-        await self.keeper.records.prune(now)
+        await self._database.run(partial(upkeep.prune, now=now))
 
     def count_personal_data(self, db: Connection, person: PersonId) -> Mapping[str, int]:
-        return {"sign-ins": records.count_sign_ins(db, person)}
+        return {"sign-ins": upkeep.count_sign_ins(db, person)}
 
     def forget(self, db: Connection, person: PersonId) -> None:
-        records.forget_person(db, person)
+        upkeep.forget_person(db, person)
 
     def forget_turns(self, db: Connection, erased: Collection[str], reworded: Collection[str]) -> None:
-        records.forget_turns(db, erased)
+        upkeep.forget_turns(db, erased)
 
     def link(self, db: Connection, account: PersonId, holder: PersonId) -> None:
-        records.share(db, account, holder)
+        upkeep.share(db, account, holder)
 
     def unlink(self, db: Connection, account: PersonId, holder: PersonId) -> None:
-        records.part(db, account, holder)
+        upkeep.part(db, account, holder)

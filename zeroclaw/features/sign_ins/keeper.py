@@ -1,4 +1,4 @@
-"""The parts that every step of a sign-in needs, each made when it is first used."""
+"""The parts that every step of a sign-in needs, each imported and made when it is first used."""
 
 from collections.abc import Callable
 from functools import cached_property
@@ -8,11 +8,10 @@ from zeroclaw_config import Settings
 
 from ...core.redact import Redactor
 from ...store import Database
-from .records import SignInRecords
-from .seal import Seal
 
 if TYPE_CHECKING:
     from .oauth import OAuth
+    from .records import SignInRecords
 
 
 class Keeper:
@@ -29,7 +28,10 @@ class Keeper:
         return any(server.uses_oauth for agent in agents for server in agent.mcp_servers)
 
     @cached_property
-    def records(self) -> SignInRecords:
+    def records(self) -> "SignInRecords":
+        from .records import SignInRecords
+        from .seal import Seal
+
         return SignInRecords(self._database, Seal(self._settings().directory, self._redact))
 
     @cached_property

@@ -9,7 +9,6 @@ from html import escape
 from aiohttp import web
 
 from ...core.text import digest
-from .addresses import CALLBACK_PATH, LINK_PATH
 from .holders import SPENT, SignInError
 from .keeper import Keeper
 from .records import LINK_SECS, Link
@@ -29,21 +28,13 @@ _FORM = '<form method="post"><button style="font: inherit; padding: .5rem 1.5rem
 
 
 class Pages:
-    """The gateway's routes for signing in. While no server uses OAuth, they do not exist."""
+    """The gateway's pages for signing in."""
 
     def __init__(self, keeper: Keeper) -> None:
         self._keeper = keeper
 
-    def routes(self) -> list[web.RouteDef]:
-        return [
-            web.get(LINK_PATH, self._show),
-            web.post(LINK_PATH, self._leave),
-            web.get(CALLBACK_PATH, self._come_back, allow_head=False),
-        ]
-
-    async def _show(self, request: web.Request) -> web.Response:
+    async def show(self, request: web.Request) -> web.Response:
         """It spends nothing, since platforms fetch a link for its preview."""
-        self._require_on()
         link = await self._keeper.records.unopened_link(request.match_info["secret"])
         if link is None:
             return _page("Not signed in", SPENT, 410)
@@ -53,10 +44,9 @@ class Pages:
         )
         return _page(f"Sign in to {link.server}", text, form=_FORM)
 
-    async def _leave(self, request: web.Request) -> web.Response:
-        self._require_on()
+    async def leave(self, request: web.Request) -> web.Response:
         if request.headers.get("Sec-Fetch-Site", "same-origin") != "same-origin":  # another site's form
-            return await self._show(request)
+            return await self.show(request)
         link = await self._keeper.records.open_link(request.match_info["secret"])
         if link is None:
             return _page("Not signed in", SPENT, 410)
@@ -72,8 +62,7 @@ class Pages:
         )
         return response
 
-    async def _come_back(self, request: web.Request) -> web.Response:
-        self._require_on()
+    async def come_back(self, request: web.Request) -> web.Response:
         oauth = self._keeper.oauth
         try:
             link = await oauth.link_of(request.raw_path)
@@ -89,10 +78,6 @@ class Pages:
         except SignInError as error:
             return _page("Not signed in", str(error), 400)
         return _page(f"Signed in to {link.server}", "You can close this page, and go back to the chat.")
-
-    def _require_on(self) -> None:
-        if not self._keeper.is_in_use:
-            raise web.HTTPNotFound
 
 
 def _cookie(link: Link) -> str:

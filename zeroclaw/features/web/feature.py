@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from sqlalchemy import Connection
 
 from zeroclaw_channels import Channel
-from zeroclaw_channels.web.sessions import Session
+from zeroclaw_channels.web.sessions import ONE_OFF, Session
 from zeroclaw_config import Settings
 from zeroclaw_config.ids import BotId
 
@@ -21,14 +21,15 @@ from ...core.request import TurnRequest
 from ...store import Store
 from ...store.database import count_rows
 from ...store.schema.web import web_messages, web_tokens
-from . import records
-from .tokens import Tokens
 
 if TYPE_CHECKING:
     from aiohttp import web
 
     from .gate import Gate
     from .site import WebSite
+
+ONE_OFF_SECS = 8 * 86400
+"""Longer than the inbox recognises a repeat."""
 
 ROUTES = {
     "POST /pair": "zeroclaw_api:pair",
@@ -109,8 +110,7 @@ class WebFeature(Feature):
 
     async def prune(self, now: float) -> None:
         ttl_secs = self._settings().config.channels.session_ttl_hours * 3600
-        await self._store.database.run(partial(records.prune, now=now, ttl_secs=ttl_secs))
-        await Tokens(self._store.database).prune(now)
+        await self._store.database.run(partial(_prune, now=now, ttl_secs=ttl_secs))
 
     def count_personal_data(self, db: Connection, person: PersonId) -> Mapping[str, int]:
         if person.platform != "web":
@@ -124,4 +124,14 @@ class WebFeature(Feature):
 
     def forget_conversation(self, db: Connection, span: Span) -> None:
         if span.bot.platform == "web" and not span.place.lane:
-            records.Records(self._store.database, span.bot).delete_span(db, span)
+            from .records import Records
+
+            Records(self._store.database, span.bot).delete_span(db, span)
+
+
+def _prune(db: Connection, now: float, ttl_secs: float) -> None:
+    is_one_off = web_messages.c.session.startswith(ONE_OFF)
+    db.execute(web_messages.delete().where(is_one_off, web_messages.c.at < now - ONE_OFF_SECS))
+    if ttl_secs:
+        db.execute(web_messages.delete().where(web_messages.c.at < now - ttl_secs))
+    db.execute(web_tokens.delete().where(web_tokens.c.expires_at < now))

@@ -21,8 +21,6 @@ from .tokens import person_of
 
 MAX_LISTED = 200
 MAX_OPENING_CHARS = 1000
-ONE_OFF_SECS = 8 * 86400
-"""Longer than the inbox recognises a repeat."""
 
 Json = dict[str, Any]
 Kind = Literal[
@@ -206,12 +204,6 @@ class Records(Repository):
 
     def _in(self, session: Session) -> ColumnElement[bool]:
         return self._of(session.user) & _in_session(session.id)
-
-
-def prune(db: Connection, now: float, ttl_secs: float) -> None:
-    db.execute(web_messages.delete().where(_IS_ONE_OFF, _c.at < now - ONE_OFF_SECS))
-    if ttl_secs:
-        db.execute(web_messages.delete().where(_c.at < now - ttl_secs))
 
 
 def _in_session(id: str | ColumnElement[str]) -> ColumnElement[bool]:

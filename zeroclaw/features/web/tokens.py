@@ -64,10 +64,6 @@ class Tokens(Repository):
         theirs = web_tokens.delete().filter_by(bot=bot, person=person_of(user))
         db.execute(theirs.where(web_tokens.c.digest != digest(token)))
 
-    @transaction
-    def prune(self, db: Connection, now: float) -> None:
-        db.execute(web_tokens.delete().where(web_tokens.c.expires_at < now))
-
 
 def _holder(db: Connection, token: str) -> Holder | None:
     row = db.execute(web_tokens.select().filter_by(digest=digest(token)).where(_IS_TOKEN)).first()
