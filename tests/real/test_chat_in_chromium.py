@@ -10,12 +10,12 @@ import pytest
 from playwright.async_api import expect
 
 from tests.sims.model import Answer
-from tests.sims.server import Server
 from tests.sims.stage import staged
 from tests.sims.web import TOKENS, add_web_bot, address, say
-from tests.zeroclaw.shell import execute, look_for_servers_at, spawn, write_config
+from tests.zeroclaw.shell import execute, spawn, write_config
 
 from .conftest import free_port
+from .relay import OllamaRelay
 
 pytestmark = [pytest.mark.real, pytest.mark.timeout(600)]
 
@@ -53,13 +53,16 @@ async def running(home):
         await process.wait()
 
 
-async def test_a_real_models_reply_outlasts_a_reload_and_a_kill(page, tmp_path, monkeypatch):
-    monkeypatch.setenv("ZEROCLAW_MODEL", "smollm2-135m")
-    write_config(tmp_path, gateway={"port": free_port()})
+async def test_a_real_models_reply_outlasts_a_reload_and_a_kill(page, tmp_path, ollama_url):
     reply = page.locator("article.bot")
     stop = page.get_by_role("button", name="Stop")
-    async with Server() as nothing:
-        look_for_servers_at(monkeypatch, nothing)
+    async with OllamaRelay(ollama_url, tokens=12) as relay:
+        write_config(
+            tmp_path,
+            gateway={"port": free_port()},
+            providers={"models": {"ollama": {"main": relay.provider()}}},
+            risk_profiles={"default": {"excluded_tools": ["*"]}},
+        )
         async with running(tmp_path) as link:
             await page.goto(link)
             await write(page, "Write a long story about a lighthouse keeper.")
@@ -70,6 +73,7 @@ async def test_a_real_models_reply_outlasts_a_reload_and_a_kill(page, tmp_path, 
             await expect(stop).to_be_visible()
         await expect(page.get_by_role("status")).to_have_text("Reconnecting…")
         before = await reply.inner_text()
+        relay.release()
         async with running(tmp_path):
             await expect(page.get_by_role("status")).to_be_empty(timeout=PATIENCE_MS)
             await expect(reply).not_to_have_text(before, timeout=PATIENCE_MS)

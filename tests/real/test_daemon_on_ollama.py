@@ -6,7 +6,9 @@ import pytest
 
 from tests.sims.server import eventually
 from tests.sims.stage import PLATFORMS, staged
-from tests.zeroclaw.shell import execute, spawn
+from tests.zeroclaw.shell import execute, look_for_servers_at, spawn
+
+from .relay import OllamaRelay
 
 pytestmark = [pytest.mark.real, pytest.mark.timeout(300)]
 
@@ -20,29 +22,31 @@ async def stored_reply(home):
 
 @pytest.mark.parametrize("platform", PLATFORMS)
 async def test_it_streams_into_one_message(tmp_path, ollama_url, platform):
-    async with staged(tmp_path, platform, "ollama") as stage:
-        stage.provider |= {"uri": ollama_url, "model": "smol", "context_window": 4096, "max_tokens": 200}
+    async with staged(tmp_path, platform, "ollama") as stage, OllamaRelay(ollama_url, tokens=2) as relay:
+        stage.provider |= relay.provider()
         stage.risk["excluded_tools"] = ["*"]
         await stage.start()
         await stage.say(QUESTION)
-        await eventually(lambda: stage.platform.texts(stage.chat), "the first words", 120)
+        first_words = await eventually(lambda: stage.platform.text(stage.chat), "the first words", 120)
+        relay.tokens = 6
+        await eventually(lambda: len(stage.platform.text(stage.chat)) > len(first_words), "a longer draft")
+        relay.release()
         await stage.rests()
         assert stage.platform.texts(stage.chat) == [await stored_reply(tmp_path)]
-        assert sum(call.op == "edit" for call in stage.platform.calls) >= 3 and not stage.platform.refusals
+        assert not stage.platform.refusals
 
 
 async def test_it_is_found_without_a_config_and_streams_into_the_terminal(tmp_path, ollama_url, monkeypatch):
-    monkeypatch.setenv("OLLAMA_HOST", ollama_url)
-    monkeypatch.setenv("LLAMA_ARG_PORT", ollama_url.rpartition(":")[2])
-    process = await spawn(tmp_path, "agent")
-    process.stdin.write(f"{QUESTION}\n".encode())
-    process.stdin.close()
-    pieces = []
-    while piece := await process.stdout.read(4096):
-        pieces.append(piece)
-    said = (await process.stderr.read()).decode()
-    assert await process.wait() == 0 and f"smol:latest on Ollama at {ollama_url}, without tools" in said
-    assert len(pieces) >= 3 and b"".join(pieces).decode().strip() == await stored_reply(tmp_path)
+    async with OllamaRelay(ollama_url, tokens=2) as relay:
+        look_for_servers_at(monkeypatch, relay)
+        process = await spawn(tmp_path, "agent")
+        process.stdin.write(f"{QUESTION}\n".encode())
+        process.stdin.close()
+        first_words = await process.stdout.read(4096)
+        relay.release()
+        rest, said = await process.communicate()
+    assert process.returncode == 0 and f"smol:latest on Ollama at {relay.url}, without tools" in said.decode()
+    assert rest.strip() and (first_words + rest).decode().strip() == await stored_reply(tmp_path)
 
 
 async def test_llama_server_is_found_too(tmp_path, llama_url, monkeypatch):

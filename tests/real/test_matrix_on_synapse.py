@@ -17,6 +17,7 @@ from tests.sims.stage import Stage
 from tests.zeroclaw.test_cli_channel import run_channel_test
 
 from . import synapse
+from .relay import OllamaRelay
 from .test_daemon_on_ollama import QUESTION, stored_reply
 
 pytestmark = [pytest.mark.real, pytest.mark.timeout(900)]
@@ -51,14 +52,15 @@ async def lift_limit(stage):
 
 async def test_a_real_models_reply_streams_into_a_room_within_the_default_limit(stage, ollama_url):
     server = stage.platform
-    provider = {"uri": ollama_url, "model": "smol", "context_window": 4096, "max_tokens": 200}
-    stage.config["providers"] = {"models": {"ollama": {"main": provider}}}
-    stage.risk["excluded_tools"] = ["*"]
-    await stage.start()
-    room = await server.room()
-    await stage.say(QUESTION, room)
-    await eventually(lambda: server.texts(room), "the first words", 300)
-    await asyncio.wait_for(stage.bot.idle(), 300)
+    async with OllamaRelay(ollama_url, tokens=2) as relay:
+        stage.config["providers"] = {"models": {"ollama": {"main": relay.provider()}}}
+        stage.risk["excluded_tools"] = ["*"]
+        await stage.start()
+        room = await server.room()
+        await stage.say(QUESTION, room)
+        await eventually(lambda: server.texts(room), "the first words", 300)
+        relay.release()
+        await asyncio.wait_for(stage.bot.idle(), 300)
     reply = await stored_reply(stage.home)
     await eventually(lambda: server.texts(room) == [reply], "the whole reply")
     assert server.edits and not stage.outbox.channel.budget.refusals
@@ -143,10 +145,13 @@ async def test_reactions_quotes_threads_and_edits_work_in_an_encrypted_room(stag
 async def test_twenty_kills_lose_and_double_nothing(stage):
     server, chance = stage.platform, random.Random(1)
     await lift_limit(stage)
-    answers, expected = [], {}
+    answers, expected, to_cut_off = [], {}, set()
 
     def respond(seen):
         number = int(re.findall(r"ask (\d+)", str(seen.body["messages"][-1]["content"]))[-1])
+        if number in to_cut_off:
+            to_cut_off.remove(number)
+            return Answer(" ".join(answers[number][:-1]), words_per_sec=50, gate=asyncio.Event())
         return Answer(" ".join(answers[number]), words_per_sec=50)
 
     async def ask(room):
@@ -172,11 +177,14 @@ async def test_twenty_kills_lose_and_double_nothing(stage):
     await launch()
     expected |= {await server.room(encrypted): [] for encrypted in (False, True)}
     cut_off = 0
-    for _ in range(KILLS):
+    for kill in range(KILLS):
         await all_answered()
+        is_mid_reply = kill % 3 > 0  # otherwise before the first words, or just as they are sent
+        if is_mid_reply:
+            to_cut_off.add(len(answers) + len(expected) - 1)
         for room in expected:
             await ask(room)
-        if chance.random() < 0.7:  # otherwise before the first words, or just as they are sent
+        if is_mid_reply:
             await eventually(lambda: answers[-1][0] in shown()[room], "a draft", 120)  # noqa: B023
         await asyncio.sleep(chance.uniform(0, 0.2))
         await stage.kill()

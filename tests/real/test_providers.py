@@ -11,6 +11,7 @@ from zeroclaw_providers import (
     AssistantMessage,
     MessageStream,
     Request,
+    TextDelta,
     ToolCall,
     ToolResult,
     create_provider,
@@ -52,12 +53,13 @@ async def test_text_streams(connect):
     request = Request((user("What is the capital of France?"),))
     async with connect() as provider, MessageStream(provider, request) as stream:
         deltas = [event.delta async for event in stream if event.type == "text_delta"]
+        unmerged = [event async for event in provider.stream(request)]
         assert any("smol" in name for name in await provider.list_models())
     message = await stream.result()
     assert message.failure is None
     assert "Paris" in message.text
-    assert len(deltas) > 1
     assert "".join(deltas) == message.text
+    assert sum(isinstance(event, TextDelta) for event in unmerged) > 1
     assert 0 < message.usage.output < message.usage.total
 
 
