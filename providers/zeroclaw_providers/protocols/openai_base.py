@@ -1,6 +1,7 @@
 """What OpenAI's two protocols share."""
 
 from collections.abc import Collection
+from typing import TYPE_CHECKING
 
 import httpx2
 
@@ -12,6 +13,9 @@ from ..endpoint import GPT_5_6_OR_LATER, Endpoint
 from ..messages import Image, Request
 from ..remote import TEMPERATURE, RemoteProvider
 from .levels import accepted_level, level_refusals
+
+if TYPE_CHECKING:
+    from .openai_sdk import OpenAISender
 
 _LEVEL = r"""['"`](none|minimal|low|medium|high|xhigh|max)['"`]"""
 SDK_FAMILIES = ("openai", "azure")
@@ -46,11 +50,11 @@ class OpenAIProvider(RemoteProvider):
 
     def __init__(self, endpoint: Endpoint, config: ProviderConfig) -> None:
         super().__init__(endpoint, config)
-        self._post = super().post
+        self._sdk: OpenAISender | None = None
         if endpoint.family in SDK_FAMILIES:
-            from .openai_sdk import OpenAISender
+            from . import openai_sdk
 
-            self._post = OpenAISender(endpoint.base, self.http).post
+            self._sdk = openai_sdk.OpenAISender(endpoint.base, self.http)
 
     def is_recent_gpt(self, request: Request) -> bool:
         """At Azure, either the model or its deployment may have the telling name."""
@@ -73,4 +77,5 @@ class OpenAIProvider(RemoteProvider):
         return {"mode": "explicit"} if is_unwanted else None
 
     async def post(self, url: str, content: bytes) -> httpx2.Response:
-        return await self._post(url, content)
+        sender = self._sdk or super()
+        return await sender.post(url, content)
