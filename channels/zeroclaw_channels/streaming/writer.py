@@ -315,10 +315,10 @@ class Writer:
         self._served_at = self._served_at or self._loop.time()
         ticket = budget.request(step.op, self._screen.place, self._rank(step), self._served_at, reports=True)
         try:
-            if not await self._wait_for(ticket):
+            if not (granted := await self._wait_for(ticket, step)):
                 return None
             await self._take_in_held_text()
-            newest = await self._newest(step)
+            newest = await self._newest(granted)
             while newest and self._record and self.ledger != self._recorded:  # it has begun a new page
                 await self.save()
                 newest = await self._newest(newest)
@@ -336,22 +336,22 @@ class Writer:
             return Rank.URGENT
         return Rank.SPARE if self._in_background else Rank.ROUTINE
 
-    async def _wait_for(self, ticket: Ticket) -> bool:
-        """Returns False if another kind of call is next before the ticket is granted."""
+    async def _wait_for(self, ticket: Ticket, step: Step) -> Step | None:
+        """Returns the step as last planned, or None if another kind of call is next before the grant."""
         while ticket.rank is not Rank.URGENT and not ticket.granted.done():
             either: list[asyncio.Future[Any]] = [ticket.granted, self._finished]
             patience = RECONSIDER_SECS if self._crowding.edits_are_scarce else None
             await asyncio.wait(either, timeout=patience, return_when=asyncio.FIRST_COMPLETED)
             if ticket.granted.done():
                 break
-            step = await self._plan()
-            self._changed.set()  # so that the call is planned again
-            if not ticket.granted.done() and not (step and step.op is ticket.op):
-                return False
+            newest = await self._plan()
+            if not (newest and (newest.op is ticket.op or ticket.granted.done())):
+                return None
+            step = newest
             if self._reply.finished:
                 self._channel.budget.hurry(ticket)
         await ticket.granted
-        return True
+        return step
 
     async def _take_in_held_text(self) -> None:
         are_first_words = self._written_at is None and self._loop.time() < self._shown_at + BATCH_SECS
