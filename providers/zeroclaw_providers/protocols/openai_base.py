@@ -77,5 +77,6 @@ class OpenAIProvider(RemoteProvider):
         return {"mode": "explicit"} if is_unwanted else None
 
     async def post(self, url: str, content: bytes) -> httpx2.Response:
-        sender = self._sdk or super()
-        return await sender.post(url, content)
+        if self._sdk:
+            return await self._sdk.post(url, content)
+        return await super().post(url, content)
