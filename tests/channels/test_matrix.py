@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import aclosing
+from functools import partial
 
 import pytest
 
@@ -15,7 +16,7 @@ from zeroclaw_channels.errors import Fatal
 from zeroclaw_config.schema.channels import MatrixConfig
 
 WORDS = [f"word{n}" for n in range(40)]
-SLOW = Answer(" ".join(WORDS), words_per_sec=150)
+TEXT = " ".join(WORDS)
 ENDLESS = Answer("On and on ", ending="silent")
 WRITE = Answer("Writing.", calls=[("file_write", {"path": "a.txt", "content": "x"})])
 
@@ -40,9 +41,16 @@ def asked(stage):
     return [str(seen.body["messages"][-1]["content"]) for seen in stage.model.requests]
 
 
+def in_three_steps(stage, text, chat=None):
+    """An answer that goes on only as it shows, so that it takes two edits at any speed."""
+    shown = partial(stage.platform.text, chat or stage.chat)
+    pauses = {"word13": lambda: "word12" in shown(), "word26": lambda: "word25" in shown()}
+    return Answer(text, pauses=pauses)
+
+
 async def test_a_reply_grows_in_one_message_and_pings_nobody(stage):
     matrix = stage.platform
-    stage.model.will(Answer(f"@room {matrix.user_id(BOB)} {SLOW.text}", words_per_sec=150))
+    stage.model.will(in_three_steps(stage, f"@room {matrix.user_id(BOB)} {TEXT}"))
     await stage.start()
     question = await stage.say("hello")
     await stage.sees(WORDS[-1])
@@ -69,21 +77,23 @@ async def test_the_other_modes_edit_nothing(stage, mode, texts):
 )
 async def test_a_failed_call_loses_and_doubles_nothing(stage, fault):
     stage.platform.faults.append(fault)
-    stage.model.will(SLOW)
+    stage.model.will(in_three_steps(stage, TEXT))
     await stage.start()
     await stage.ask("hello", WORDS[-1])
-    assert stage.platform.texts(stage.chat) == [SLOW.text] and fault.times == 0
+    assert stage.platform.texts(stage.chat) == [TEXT] and fault.times == 0
 
 
 async def test_a_draft_that_was_removed_is_sent_again(stage):
-    stage.model.will(Answer(SLOW.text, words_per_sec=60))
+    removed = asyncio.Event()
+    stage.model.will(Answer(TEXT, pauses={"word20": removed.is_set}))
     await stage.start()
     await stage.say("hello")
     await stage.sees(WORDS[0])
     stage.platform.remove(stage.chat, stage.platform.chats[stage.chat][0].id)
+    removed.set()
     await stage.sees(WORDS[-1])
     await stage.rests()
-    assert stage.platform.texts(stage.chat) == [SLOW.text]
+    assert stage.platform.texts(stage.chat) == [TEXT]
 
 
 async def test_a_gap_is_filled_in_order_and_nothing_is_heard_twice(stage):
@@ -148,7 +158,7 @@ async def test_in_a_group_a_mention_opens_a_thread_that_needs_no_more_mentions(s
 async def test_a_reply_to_the_bot_is_addressed_and_quotes_its_final_text(stage):
     group = stage.platform.group()
     stage.channel |= {"mention_only": True, "reply_in_thread": False}
-    stage.model.will(SLOW)
+    stage.model.will(in_three_steps(stage, TEXT, group))
     await stage.start()
     await stage.ask("question", WORDS[-1], group, mention=True)
     await stage.ask("why?", "ok", group, reply_to=stage.platform.chats[group][0].id)

@@ -1,5 +1,6 @@
 """Encrypted rooms, under a daemon on a simulated homeserver. The people's devices are nio's own."""
 
+import asyncio
 import base64
 import hmac
 import json
@@ -58,9 +59,10 @@ def set_up_elsewhere(keys):
 
 async def test_a_conversation_goes_on_across_a_crash_and_the_server_reads_none_of_it(stage):
     matrix = stage.platform
-    stage.model.will(Answer("one secret " * 20, words_per_sec=200), Answer("another secret"))
+    first = Answer("one secret in two parts", pauses={"two": lambda: matrix.texts(stage.chat)})
+    stage.model.will(first, Answer("another secret"))
     await stage.start()
-    await stage.ask("a secret question", ("one secret " * 20).strip())
+    await stage.ask("a secret question", first.text)
     device = json.dumps(matrix.keys.devices[BOT])
     await stage.crash()
     await stage.say("a secret sent meanwhile")
@@ -135,12 +137,17 @@ async def test_a_message_without_its_key_gets_one_notice(stage, monkeypatch):
 
 async def test_a_reply_that_outlives_a_reconnection_stays_readable(stage):
     words = " ".join(f"word{n}" for n in range(30))
-    stage.model.will(Answer(words, words_per_sec=40), Answer("Afterwards."))
+    reconnected = asyncio.Event()
+    stage.model.will(Answer(words, pauses={"word15": reconnected.is_set}), Answer("Afterwards."))
     await stage.start()
     await stage.say("one")
     await stage.sees("word0")
+    connection = stage.daemon.bots.connections["matrix.main"]
+    old = connection.channel
     stage.channel["user_id"] = BOT
     await stage.reload()
+    await eventually(lambda: connection.channel is not old and connection.channel.receiving, "a reconnection")
+    reconnected.set()
     await stage.sees(words)
     await stage.ask("two", "Afterwards.")
     assert stage.platform.texts(stage.chat) == [words, "Afterwards."]

@@ -13,7 +13,7 @@ from aiohttp import web
 
 from . import model_rules, model_wire
 from .model_wire import SIGNATURE, Answer
-from .server import Server
+from .server import Server, eventually
 
 __all__ = ["API_KEY", "PROTOCOLS", "SIGNATURE", "Answer", "ModelSim", "Seen"]
 
@@ -135,6 +135,8 @@ class ModelSim(Server):
             await response.write(frame)
             if word.strip() and self.on_word:
                 self.on_word(word.strip())
+            if may_go_on := answer.pauses.get(word.strip()):
+                await eventually(may_go_on, f"the end of the pause after {word!r}")
         await _wait(request, answer.gate)
         if answer.ending not in ("cut", "silent") and answer.raw is None:
             await response.write((spelling.error if answer.error else spelling.ending).encode())

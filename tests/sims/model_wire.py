@@ -26,6 +26,8 @@ class Answer:
     ending: str = "done"
     """done; length; refusal; held (open after the marker); cut or silent (closed or open, no marker)."""
     words_per_sec: float | None = None
+    pauses: dict = field(default_factory=dict)
+    """A word of the text, and a function. After that word, the stream waits until the function gives true."""
     gate: asyncio.Event | None = None
     """Waited for after the text and the calls, before the ending."""
     input_tokens: int = 10
