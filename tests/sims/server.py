@@ -1,6 +1,8 @@
 """What every simulator is: an aiohttp application on a free loopback port."""
 
 import asyncio
+import contextlib
+import socket
 import time
 
 from aiohttp import web
@@ -29,6 +31,15 @@ class Server:
 
     async def __aexit__(self, *_):
         await self._runner.cleanup()
+
+
+@contextlib.contextmanager
+def reserved_port():
+    """A port that the system hands to nobody else, though a server that asks for it may listen there."""
+    with socket.socket() as held:
+        held.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        held.bind(("", 0))
+        yield held.getsockname()[1]
 
 
 def drop_connection(request):

@@ -17,7 +17,7 @@ from zeroclaw.daemon.daemon import Daemon
 
 from .model import ModelSim
 from .platform import ALICE, BOB
-from .server import eventually
+from .server import eventually, reserved_port
 
 PLATFORMS = ("telegram", "discord", "slack")
 
@@ -62,6 +62,7 @@ class Stage:
         self.chat = platform.dm()
         self.log = home / "daemon.log"
         self.daemon = self.process = self._running = None
+        self.cleanups = contextlib.ExitStack()
 
     @property
     def bot(self):
@@ -93,6 +94,11 @@ class Stage:
             90,
         )
         return found[-1]
+
+    def fix_port(self):
+        """Give the gateway a port that is known before the start, and stays its own across restarts."""
+        self.config["gateway"]["port"] = port = self.cleanups.enter_context(reserved_port())
+        return port
 
     def save(self):
         (self.home / "config.toml").write_text(tomli_w.dumps(self.config))
@@ -186,3 +192,4 @@ async def staged(home, platform, protocol="chat", speed=1000, **options):
                 await stage.crash()
             if stage.process:
                 await stage.kill()
+            stage.cleanups.close()

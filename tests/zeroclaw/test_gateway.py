@@ -111,8 +111,8 @@ async def test_running_no_bot_is_healthy_only_on_a_shared_database(stage, monkey
 
 
 async def test_a_busy_port_is_a_warning_and_a_reload_takes_it_once_it_is_free(stage, capsys):
-    with socket.create_server(("127.0.0.1", 0)) as taken:
-        stage.config["gateway"]["port"] = port = taken.getsockname()[1]
+    port = stage.fix_port()
+    with socket.create_server(("127.0.0.1", port)):
         await stage.start()
         spare = address(stage)
         assert f"cannot listen on 127.0.0.1:{port}" in capsys.readouterr().err

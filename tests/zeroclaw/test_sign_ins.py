@@ -4,7 +4,6 @@ import asyncio
 import json
 import queue
 import re
-import socket
 
 import click
 import pytest
@@ -49,9 +48,8 @@ async def start(stage, desk, is_public=True, **table):
     stage.channel["show_tool_calls"] = False
     stage.model.respond = helpful
     if is_public:
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            port = free.getsockname()[1]
-        stage.config["gateway"] = {"port": port, "public_url": f"http://127.0.0.1:{port}/"}
+        port = stage.fix_port()
+        stage.config["gateway"]["public_url"] = f"http://127.0.0.1:{port}/"
     await stage.start()
 
 

@@ -172,9 +172,8 @@ async def test_a_payload_that_no_model_answers_is_posted(stage, monkeypatch, sta
 async def test_the_gateway_takes_its_port_once_that_is_free(stage, monkeypatch):
     monkeypatch.setattr("zeroclaw.daemon.http.PORT_RETRY_SECS", 0.02)
     add_route(stage, deliver_only=True)
-    with socket.create_server(("127.0.0.1", 0)) as squatter:
-        port = squatter.getsockname()[1]
-        stage.config["gateway"] = {"port": port}
+    port = stage.fix_port()
+    with socket.create_server(("127.0.0.1", port)):
         await stage.start()
         async with aiohttp.ClientSession(stage.daemon.gateway.url) as http:
             health = await http.get("/health")
