@@ -124,11 +124,13 @@ async def test_the_token_follows_a_redirect_only_to_slacks_own_hosts(rig, monkey
 
 
 async def test_a_mention_waits_for_the_copy_with_its_files_but_not_for_ever(rig, monkeypatch):
-    monkeypatch.setattr(events, "TWIN_SECS", 0.3)
+    monkeypatch.setattr(events, "TWIN_SECS", 3600)
     said = {"channel": "C1", "ts": "1.0", "user": "U11", "text": f"<@{BOT}> see"}
     async with rig.listening():
         await rig.sim.event(said | {"type": "app_mention"})
         await rig.sim.event(said | {"type": "message", "files": [{"name": "a.txt", "url_private": "u"}]})
+        await eventually(lambda: not rig.sim.unacknowledged)
+        monkeypatch.setattr(events, "TWIN_SECS", 0.01)
         await rig.sim.event(said | {"type": "app_mention", "ts": "2.0"})
         await eventually(lambda: not rig.sim.unacknowledged)
     assert [(message.id, len(message.attachments)) for message in rig.heard.messages] == [

@@ -1,8 +1,10 @@
 """Ways in which real vendors depart from the plain protocol, in replies and in what they refuse."""
 
+import itertools
 import json
 import time
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
@@ -249,10 +251,12 @@ def test_a_stall_is_noticed_once_and_news_ends_it():
         watch.has_begun(False, 59)
 
 
-async def test_keep_alives_alone_are_announced_and_then_given_up_on(model):
+async def test_keep_alives_alone_are_announced_and_then_given_up_on(model, monkeypatch):
+    ten_secs_a_chunk = itertools.count(step=10)
+    monkeypatch.setattr(remote, "time", SimpleNamespace(monotonic=lambda: next(ten_secs_a_chunk)))
     ping = f"event: ping\ndata: {json.dumps({'type': 'ping'})}\n\n".encode()
     model.will(Answer(raw=[ping] * 500, words_per_sec=50))
-    limits = {"idle_timeout_secs": 0.5, "stall_timeout_secs": 1.2}
+    limits = {"idle_timeout_secs": 50, "stall_timeout_secs": 120}
     async with connect(model, "anthropic", **limits) as provider, MessageStream(provider, QUESTION) as stream:
         assert [event.type async for event in stream] == ["start", "waiting", "error"]
     assert stream.message.failure.cause == "stall"

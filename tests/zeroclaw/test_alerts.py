@@ -1,7 +1,6 @@
 """What owners are told. Alice is the owner, and Bob a member."""
 
 import asyncio
-import time
 
 import pytest
 
@@ -176,15 +175,18 @@ async def test_a_strangers_name_stays_text(everywhere):
 
 
 async def test_a_flood_of_strangers_makes_one_message_and_a_restart_repeats_none(stage, monkeypatch):
-    monkeypatch.setattr(strangers, "GATHER_SECS", 0.5)
+    monkeypatch.setattr(strangers, "GATHER_SECS", 3600)
     await stage.start()
+    waiting = stage.bot._admission.strangers
     for user in range(7000, 7020):
         await stage.say("hi", stage.platform.dm(user), user=user)
+    await eventually(lambda: len(waiting._waiting) == 20, "the whole flood")
+    reported_at = waiting._due_at
+    await waiting._report(reported_at)
     await stage.sees("Not admitted")
     await stage.say("hi", stage.platform.dm(7020), user=7020)
-    waiting = stage.bot._admission.strangers
     await eventually(lambda: waiting._waiting, "the late stranger")
-    assert waiting._due_at > time.monotonic() + strangers.FIRST_PAUSE_SECS / 2
+    assert waiting._due_at > reported_at + strangers.FIRST_PAUSE_SECS / 2
     assert len(await told(stage)) == 1 and len(stage.platform.buttons(stage.chat)) == strangers.MAX_NAMED
 
     monkeypatch.setattr(strangers, "GATHER_SECS", 0)
