@@ -27,7 +27,7 @@ NAME_WEIGHT = 3
 _SELECT = "select:"
 _CAMEL_HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
 _UNSPACED = "\u3040-\u9fff"  # Chinese and Japanese, where each character counts as a word
-_WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
+_WORD = rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+"  # compiling it takes 3 ms, which only a search should pay
 _FILLERS = {"a", "an", "the", "my", "of", "to", "in", "for", "and", "or", "with", "tool", "tools"}
 _ENDING = re.compile(r"(?<=...)(?:ies|ied|ing|es|ed|e|(?<!s)s|y)$")
 
@@ -116,5 +116,5 @@ def _tool_stems(text: str) -> frozenset[str]:
 
 
 def _stems(text: str) -> set[str]:
-    words = _WORD.findall(_CAMEL_HUMP.sub(" ", text).casefold())
+    words = re.findall(_WORD, _CAMEL_HUMP.sub(" ", text).casefold())
     return {_ENDING.sub("", word) for word in words if word not in _FILLERS}
