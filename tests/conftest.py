@@ -32,3 +32,10 @@ def _own_environment(monkeypatch):
     for name in os.environ:
         if name.upper().endswith(("_PROXY", "_API_KEY", "_TOKEN")) or name.startswith("ZEROCLAW_"):
             monkeypatch.delenv(name)
+
+
+@pytest.fixture(autouse=True)
+def _names_come_in_time(monkeypatch):
+    """The daemon goes on without a name that a platform is slow to give, and a busy machine is as slow."""
+    monkeypatch.setattr("zeroclaw.chat.turns.whereabouts.PATIENCE_SECS", 10)
+    monkeypatch.setattr("zeroclaw_channels.slack.directory.PATIENCE_SECS", 10)

@@ -10,11 +10,11 @@ import pytest
 from playwright.async_api import expect
 
 from tests.sims.model import Answer
+from tests.sims.server import reserved_port
 from tests.sims.stage import staged
 from tests.sims.web import TOKENS, add_web_bot, address, say
 from tests.zeroclaw.shell import execute, spawn, write_config
 
-from .conftest import free_port
 from .relay import OllamaRelay
 
 pytestmark = [pytest.mark.real, pytest.mark.timeout(600)]
@@ -36,6 +36,12 @@ SELECT query, mean_exec_time FROM pg_stat_statements ORDER BY 2 DESC LIMIT 5;
 MARKUP = "<script>alert(1)</script><img src=x onerror=alert(2)>"
 
 
+@pytest.fixture
+def port():
+    with reserved_port() as port:
+        yield port
+
+
 async def write(page, text):
     await expect(page.get_by_label("Message", exact=True)).to_be_focused(timeout=PATIENCE_MS)
     await page.keyboard.type(text)
@@ -53,13 +59,13 @@ async def running(home):
         await process.wait()
 
 
-async def test_a_real_models_reply_outlasts_a_reload_and_a_kill(page, tmp_path, ollama_url):
+async def test_a_real_models_reply_outlasts_a_reload_and_a_kill(page, tmp_path, ollama_url, port):
     reply = page.locator("article.bot")
     stop = page.get_by_role("button", name="Stop")
     async with OllamaRelay(ollama_url, tokens=12) as relay:
         write_config(
             tmp_path,
-            gateway={"port": free_port()},
+            gateway={"port": port},
             providers={"models": {"ollama": {"main": relay.provider()}}},
             risk_profiles={"default": {"excluded_tools": ["*"]}},
         )
