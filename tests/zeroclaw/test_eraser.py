@@ -5,7 +5,7 @@ from zeroclaw.core.conversation import ConversationState, Entry
 from zeroclaw.core.ids import PersonId
 from zeroclaw.core.parts import MessagePart, Source, UserInput, reminder
 from zeroclaw.features.erasure.eraser import Eraser
-from zeroclaw.store.conversations import rewrite
+from zeroclaw.store.rewrites import rewrite
 from zeroclaw.store.schema.core import bots
 from zeroclaw_channels import Place
 from zeroclaw_config.ids import BotId

@@ -115,7 +115,7 @@ async def test_withdrawn_messages_and_tool_results_are_not_found(store):
 async def test_a_conversation_that_goes_leaves_the_index(store, how):
     id = await chat(store, "plums")
     assert await found(store, "plums")
-    await (store.conversations.delete([id]) if how == "deleted" else store.conversations.prune(math.inf))
+    await (store.deletions.delete([id]) if how == "deleted" else store.deletions.prune(math.inf))
     for table in (memory_tables.passages, memory_tables.passage_terms, memory_tables.index_progress):
         count = select(func.count()).select_from(table)
         assert await store.database.run(lambda db, count=count: db.scalar(count)) == 0

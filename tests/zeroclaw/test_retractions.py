@@ -12,7 +12,7 @@ from tests.sims.stage import staged
 from tests.zeroclaw.shell import invoke
 from zeroclaw.features.erasure import purge
 from zeroclaw.features.erasure.feature import ErasureFeature
-from zeroclaw.store import conversations
+from zeroclaw.store import rewrites
 
 
 @pytest.mark.parametrize("platform", ["discord", "slack"])
@@ -32,7 +32,7 @@ async def test_deleting_a_question_stops_its_turn_and_takes_its_file(tmp_path, p
 
 @pytest.mark.parametrize("room", [1, 40])
 async def test_a_summary_of_a_deleted_message_goes_and_nothing_is_summarised_again(stage, monkeypatch, room):
-    monkeypatch.setattr(conversations, "MAX_RESTORED_MESSAGES", room)
+    monkeypatch.setattr(rewrites, "MAX_RESTORED_MESSAGES", room)
     stage.model.will(Answer("Noted"), Answer("Fine"), Answer("It was tulip77."), Answer("Hello"))
     await stage.start()
     id = await stage.say("it is tulip77")
@@ -121,5 +121,5 @@ async def test_pruning_takes_a_deleted_messages_words_out_of_the_index(stage, mo
 
     await ErasureFeature(stage.store.database).prune(time.time())
     assert b"zk449921" not in await index()
-    assert not await stage.store.conversations.owed_purges()
+    assert not await stage.store.deletions.owed_purges()
     assert "I like oolong" in (await invoke(stage.home, "history", "search", "oolong")).stdout

@@ -184,7 +184,7 @@ async def test_rows_that_cannot_be_read_are_set_aside_and_the_rest_go_on(store, 
     )
     await store.database.run(lambda db: db.execute(text("UPDATE replies SET ledger = '[]'")))
 
-    assert await store.conversations.prune(math.inf) == 0
+    assert await store.deletions.prune(math.inf) == 0
     waiting, replies = await left_to_do(store)
 
     assert (waiting, replies.finished) == ([sound], [])
@@ -254,7 +254,7 @@ async def test_an_image_is_stored_once_loaded_on_demand_and_deleted_with_its_con
 
     assert len(repr(loaded)) < 1000 and await count(store, tables.blobs) == 1
     assert (await store.conversations.load_images(id, loaded))[1:] == (photo.message, photo.message)
-    await store.conversations.delete([id])
+    await store.deletions.delete([id])
     assert await count(store, tables.blobs) == 0
 
 
@@ -284,7 +284,7 @@ async def test_starting_over_keeps_the_model_and_a_deletion_uncovers_nothing_old
     newer = await talk(store, words="newer")
     assert (await store.conversations.load(BOT, HERE)).model == "big"
 
-    assert not await store.conversations.delete([newer])
+    assert not await store.deletions.delete([newer])
 
     assert await heard(store) == []
     assert [listing.messages for listing in await store.conversations.listing()] == [1, 0]
@@ -295,9 +295,9 @@ async def test_idle_conversations_go_unless_a_message_waits_and_their_cursors_st
     await store.inbox.accept(BOT, [said(2, place=THERE)])
     await talk(store), await talk(store, THERE)
 
-    assert await store.conversations.prune(time.time() - 60) == 0
-    assert await store.conversations.prune(math.inf, "another.bot") == 0
-    assert await store.conversations.prune(math.inf) == 1
+    assert await store.deletions.prune(time.time() - 60) == 0
+    assert await store.deletions.prune(math.inf, "another.bot") == 0
+    assert await store.deletions.prune(math.inf) == 1
 
     assert (await heard(store), await heard(store, THERE)) == ([], ["hello"])
     assert await count(store, tables.messages) == 1
@@ -582,7 +582,7 @@ async def test_a_turn_and_housekeeping_do_no_more_work_in_a_large_database(tmp_p
             await talk(store)
             await store.conversations.last_turn(id, before=turns)
             await store.conversations.withdraw(id, "7")
-            await store.conversations.prune(0)
+            await store.deletions.prune(0)
             await store.inbox.waiting(BOT)
             await store.inbox.prune(0)
             return len(steps)

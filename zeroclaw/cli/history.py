@@ -156,7 +156,7 @@ def delete(directory: Path, ids: tuple[int, ...]) -> None:
 
     async def remove(store: "Store", found: list["Listing"]) -> None:
         features = make_features(store, lambda: settings, Redactor(settings.secrets), {})
-        if busy := await store.conversations.delete(ids, [one.forget_conversation for one in features]):
+        if busy := await store.deletions.delete(ids, [one.forget_conversation for one in features]):
             raise click.ClickException(
                 f"Conversation {min(busy)} is in the middle of a turn, so nothing was deleted. "
                 "Let the daemon finish it, or send /stop in that chat."

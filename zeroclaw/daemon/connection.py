@@ -154,7 +154,7 @@ class BotConnection:
         self.bot = Bot(self.plan, channel, self._agents, self._services, self._rejected)
         if not self._settings.config.channels.session_persistence:
             hooks = [feature.forget_conversation for feature in self._services.features]
-            await self._store.conversations.prune(time.time(), channel.name, hooks)
+            await self._store.deletions.prune(time.time(), channel.name, hooks)
         await self.bot.recover(account)
         self._account = account
         return self.bot

@@ -170,5 +170,5 @@ class Daemon:
                 await prune()
 
     async def _prune_conversations(self, ttl: float, now: float) -> None:
-        if ttl and (count := await self._store.conversations.prune(now - ttl)):
+        if ttl and (count := await self._store.deletions.prune(now - ttl)):
             log.info("Deleted %d conversations that were past session_ttl_hours", count)

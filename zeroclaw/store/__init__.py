@@ -8,6 +8,7 @@ from .channel_state import ChannelState
 from .citations import Citations
 from .conversations import Conversations
 from .database import Database
+from .deletions import Deletions
 from .errors import StoreError
 from .inbox import Inbox
 from .last_turns import LastTurns
@@ -27,6 +28,7 @@ class Store:
         self.admissions = Admissions(database)
         self.citations = Citations(database)
         self.conversations = Conversations(database)
+        self.deletions = Deletions(database)
         self.inbox = Inbox(database)
         self.last_turns = LastTurns(database)
         self.people = People(database)

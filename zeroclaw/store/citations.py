@@ -10,9 +10,10 @@ from zeroclaw_channels import Place
 
 from ..core.erasure import Lookups
 from ..core.ids import PersonId
-from .conversations import entry_of, rewrite
+from .conversations import entry_of
 from .database import Repository, transaction
 from .keys import place_from_key
+from .rewrites import rewrite
 from .schema.core import citations, conversations, messages
 
 

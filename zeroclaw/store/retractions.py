@@ -16,9 +16,11 @@ from ..core.parts import UserInput
 from ..core.retraction import Retraction
 from .citations import erase_results_citing
 from .codec import REQUEST
-from .conversations import entry_of, owe_merge, rewrite
+from .conversations import entry_of
+from .deletions import owe_merge
 from .erasures import ChatErasure
 from .keys import place_from_key
+from .rewrites import rewrite
 from .schema.columns import unindexed
 from .schema.core import citations, conversations, inbox, messages, sources
 

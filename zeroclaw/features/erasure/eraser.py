@@ -25,12 +25,14 @@ from ...core.request import TurnRequest
 from ...store import Database
 from ...store.citations import erase_results_citing
 from ...store.codec import LEDGER, REQUEST
-from ...store.conversations import STATE, Conversations, delete_where, owe_purge, rewrite
+from ...store.conversations import STATE
 from ...store.database import Repository, count_rows, reading
+from ...store.deletions import Deletions, delete_where, owe_purge
 from ...store.erasures import Changes, ChatErasure
 from ...store.keys import place_from_key, place_key
 from ...store.links import accounts_of
 from ...store.people import count_personal_data, forget_person, workspaces_of
+from ...store.rewrites import rewrite
 from ...store.schema.columns import on_platform
 from ...store.schema.core import (
     bots,
@@ -118,7 +120,7 @@ class Eraser(Repository):
             await step(database, partial(self._remove_messages, positions))
             progress(sum(map(len, positions.values())))
         await database.run(lambda db: _Person(db, person, self._features).remove_the_rest(found))
-        await Conversations(database).sweep(progress)
+        await Deletions(database).sweep(progress)
 
     def _reword(self, entries: Mapping[int, Sequence[Entry]], db: Connection) -> None:
         for id, own in entries.items():

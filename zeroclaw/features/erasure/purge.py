@@ -7,7 +7,7 @@ from pathlib import Path
 from sqlalchemy import Connection, func, select
 
 from ...store import Database
-from ...store.conversations import MERGE_PREFIX, Conversations
+from ...store.deletions import MERGE_PREFIX, Deletions
 from ...store.disk import purge
 from ...store.schema.memory import passage_terms
 from ...store.steps import step
@@ -20,16 +20,16 @@ _CHANGES = select(func.total_changes())
 
 async def finish_erasures(database: Database, purges_anyway: bool = False) -> bool:
     """Returns whether a whole purge was owed. PostgreSQL purges in its own time, when it vacuums."""
-    conversations = Conversations(database)
-    owed = await conversations.owed_purges()
+    deletions = Deletions(database)
+    owed = await deletions.owed_purges()
     is_purge_owed = not all(id.startswith(MERGE_PREFIX) for id in owed)
-    await conversations.sweep()
+    await deletions.sweep()
     if database.is_sqlite and (is_purge_owed or purges_anyway):
         await asyncio.to_thread(purge, Path(str(database.url.database)))
     elif database.is_sqlite and owed:
         await _merge_index(database)
     if owed:
-        await conversations.note_purged(owed)
+        await deletions.note_purged(owed)
     return is_purge_owed
 
 

@@ -141,7 +141,7 @@ class BackgroundRuns:
         stored_as = bot.plan.name.for_job(run.job.id)
         request = request_for(run, Place(run.key), time.time())
         if await bot.run_without_chat(request, stored_as):
-            await self._store.conversations.prune(time.time() - TRANSCRIPT_SECS, stored_as)
+            await self._store.deletions.prune(time.time() - TRANSCRIPT_SECS, stored_as)
             await self._runs.handed_over({run.key: request_key(request)})
 
 

@@ -60,7 +60,7 @@ class TasksFeature(Feature):
 
     async def _tidy(self) -> None:
         if await self._records.delete_ended():
-            await self._store.conversations.sweep()
+            await self._store.deletions.sweep()
 
     async def _command(self, context: CommandContext) -> str | Menu:
         tasks = {short_id(turn.id): turn for turn in self._shown_to(context.caller)}

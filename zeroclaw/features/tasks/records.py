@@ -13,8 +13,9 @@ from ...core.conversation import Body
 from ...core.ids import PersonId
 from ...core.request import TASK, Trigger, TurnRequest
 from ...store.codec import REQUEST
-from ...store.conversations import IS_OF_TASK, STATE, awaited, delete_where, load_conversation
+from ...store.conversations import IS_OF_TASK, STATE, load_conversation
 from ...store.database import Repository, reading, transaction
+from ...store.deletions import awaited, delete_where
 from ...store.keys import place_from_key, place_key, request_key
 from ...store.schema.core import citations, conversations, inbox
 from .requests import SPAWN, lane_prefix, parent_turn
