@@ -81,6 +81,8 @@ class Post:
     replies: int = 0
     """How many its thread has."""
     is_from_app: bool = False
+    forwarded_from: tuple[str, ...] = ()
+    """As in a `Quote`."""
 
 
 class Chats(ABC):

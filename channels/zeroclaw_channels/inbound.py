@@ -1,6 +1,6 @@
 """What comes in from a platform. The daemon stores these, so a field is never renamed or removed."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, Protocol, Self, TypeVar
 
@@ -56,6 +56,8 @@ class Quote:
     """False where the sender could have forged `author_id`, which then must earn the text no trust."""
     sent_at: float | None = None
     """In Unix seconds, for a message in the same chat."""
+    forwarded_from: tuple[str, ...] = ()
+    """The ids of those whose words it passes on in `text`. The sender could have forged them."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -114,6 +116,11 @@ def with_inline(said: Said, forwards: Sequence[Quote]) -> Said:
     texts = [said.text, *(labelled_forward(quote.author, quote.text) for quote in forwards)]
     files = (*said.attachments, *(file for quote in forwards for file in quote.attachments))
     return replace(said, text="\n\n".join(filter(None, texts)), attachments=files)
+
+
+def authors_of(forwards: Iterable[Quote]) -> tuple[str, ...]:
+    """The ids of those that the platform names."""
+    return tuple(dict.fromkeys(quote.author_id for quote in forwards if quote.author_id))
 
 
 def labelled_forward(author: str, text: str) -> str:

@@ -472,3 +472,53 @@ def test_no_text_passes_for_another_message_or_leaves_the_frame():
 @pytest.mark.parametrize(("text", "is_named"), [("ana, go", True), ("<@U7>", True), ("a banana", False)])
 def test_a_person_is_named_by_a_whole_word(text, is_named):
     assert bool(named_in(text, [Sender("U7", "Ana Silva")])) == is_named
+
+
+async def forget_mallory(stage):
+    person = PersonId.of(stage.platform.platform, stage.platform.user_id(MALLORY))
+    assert not await erase(stage.store, stage.daemon.bots.settings, person)
+
+
+@pytest.mark.parametrize("platform", ["slack", "matrix", "telegram"])
+async def test_a_forward_that_was_read_in_a_chats_past_goes_with_its_author(tmp_path, platform):
+    async with staged(tmp_path, platform) as stage:
+        ops = stage.platform.group("ops")
+        stage.channel |= {"mention_only": True, "context_messages": 5}
+        stage.channel |= {"archive_hours": 2} if platform == "telegram" else {}
+        await stage.start()
+        await stage.platform.forward(ops, "buy xk2", author=MALLORY, user=BOB)
+        await stage.say("the crane is stuck", ops, user=BOB)
+        await use(stage, "chat_read", {}, ops)
+        assert stage.model.requests[-1].text.count("xk2") == 2  # as context, and as a result
+        await forget_mallory(stage)
+        assert "xk2" not in await exported(stage)
+        assert "the crane is stuck" in await use(stage, "chat_read", {}, ops)
+        assert "xk2" not in stage.model.requests[-1].text
+
+
+@pytest.mark.parametrize("platform", ["slack", "matrix", "telegram"])
+async def test_a_quotation_of_a_forward_goes_with_its_author(tmp_path, platform):
+    async with staged(tmp_path, platform) as stage:
+        ops = stage.platform.group("ops")
+        stage.channel |= {"mention_only": True, "context_messages": 0}
+        await stage.start()
+        id = await stage.platform.forward(ops, "buy xk2", author=MALLORY, user=BOB)
+        await stage.ask(
+            "why?", "ok", ops, mention=True, **{"thread" if platform == "slack" else "reply_to": id}
+        )
+        assert "xk2" in await exported(stage)
+        await forget_mallory(stage)
+        assert "xk2" not in await exported(stage) and "why?" in await exported(stage)
+
+
+async def test_what_the_bot_made_of_a_forward_goes_with_its_author(telegram):
+    stage, ops = telegram, telegram.platform.group("ops")
+    stage.channel["mention_only"] = False
+    stage.model.will(Answer(calls=[("memory_recall", {"query": "xk2"})]), Answer("It says xk2."))
+    await stage.start()
+    await stage.platform.forward(ops, "buy xk2", author=MALLORY)
+    await stage.sees("It says", ops)
+    await stage.rests()
+    assert "xk2" in (await invoke(stage.home, "audit", "--json")).stdout
+    await forget_mallory(stage)
+    assert "xk2" not in await exported(stage) + (await invoke(stage.home, "audit", "--json")).stdout

@@ -17,6 +17,7 @@ from tests.zeroclaw.test_erasure import forget_bob
 from zeroclaw.core.parts import MessagePart, Source
 from zeroclaw.core.request import Content, Trigger, TurnRequest
 from zeroclaw.features.audit.records import drop_words_of_deleted
+from zeroclaw.features.memory.search import HistorySearch
 from zeroclaw.store.schema.core import conversations, inbox, messages
 from zeroclaw_channels import Place, Sender
 
@@ -420,3 +421,104 @@ async def test_a_result_goes_with_a_message_that_its_task_has_read(stage, backgr
         await forget_bob(stage)
     await stage.ask("hi", "Hello")
     assert "xk449921" not in await stored(stage) and "look it up" in await stored(stage)
+
+
+async def take_back(stage, how, chat, message):
+    if how == "forgotten":
+        await forget_bob(stage)
+    elif how == "edited":
+        await stage.platform.edit(chat, message, "never mind")
+    else:
+        await stage.platform.delete(chat, message)
+
+
+async def searched_group(stage, calls, *last_steps):
+    """Bob's message is in an earlier conversation there. "look it up" starts tasks, which search for it."""
+    ops = stage.platform.group("ops")
+    stage.channel["context_messages"] = 0
+    search = Answer(calls=[("history_search", {"query": "locker"})])
+    script(stage, [], search, *last_steps or [Answer("He wrote xk449921")])
+    answer_to(stage, "look it up", Answer(calls=calls))
+    answer_to(stage, "He wrote", Answer("Read it."))
+    await stage.start()
+    message = await stage.say("my locker is xk449921", ops, user=BOB, mention=True)
+    await stage.sees("Hello", ops)
+    await stage.say("/new", ops, mention=True)
+    await eventually(lambda: len(stage.platform.texts(ops)) == 2)
+    return ops, message
+
+
+@pytest.mark.parametrize("background", [False, True])
+@pytest.mark.parametrize("how", ["deleted", "forgotten"])
+async def test_a_result_goes_with_a_message_that_its_task_has_found(stage, background, how):
+    ops, message = await searched_group(stage, [spawn(background=background)])
+    await stage.ask("look it up", "Read it.", ops, mention=True)
+    await take_back(stage, how, ops, message)
+    await stage.ask("hi", "Hello")
+    assert "xk449921" not in await stored(stage) and "look it up" in await stored(stage)
+
+
+@pytest.mark.parametrize("how", ["deleted", "edited", "forgotten"])
+@pytest.mark.parametrize("waits_for", ["its chat", "a slot"])
+async def test_a_result_that_waits_goes_with_a_message_that_its_task_has_found(stage, how, waits_for):
+    stage.config["channels"]["max_concurrent_per_channel"] = 1 if waits_for == "a slot" else 4
+    found, busy = asyncio.Event(), asyncio.Event()
+    ops, message = await searched_group(
+        stage, [spawn(background=True)], Answer("He wrote xk449921", gate=found)
+    )
+    answer_to(stage, "keep busy", Answer("Busy ", gate=busy))
+    await stage.say("look it up", ops, mention=True)
+    await stage.sees("has started", ops)
+    await eventually(lambda: any("<search-results" in seen.text for seen in stage.model.requests))
+    chat = ops if waits_for == "its chat" else stage.chat
+    await stage.say("keep busy", chat, mention=chat == ops)
+    await eventually(
+        lambda: any(
+            queue.turn and "busy" in queue.turn.request.content.text for queue in stage.queues.values()
+        )
+    )
+    found.set()
+    await holds(stage, "has this result")
+    await holds(stage, "@task", False)
+    stage.model.requests.clear()
+    if how == "forgotten":  # which would wait for a running daemon's turn
+        await stage.crash()
+        await forget_bob(stage)
+        await stage.start()
+    else:
+        await take_back(stage, how, ops, message)
+    await holds(stage, "xk449921", False)
+    busy.set()
+    await eventually(lambda: any("<task-result>" in seen.text for seen in stage.model.requests))
+    await stage.rests()
+    assert "xk449921" not in await stored(stage) + str([seen.text for seen in stage.model.requests])
+
+
+async def holds(stage, text, does=True):
+    async with asyncio.timeout(10):
+        while (text in await stored(stage)) != does:
+            await asyncio.sleep(0.02)
+
+
+async def test_a_search_that_is_under_way_keeps_nothing_of_what_is_deleted_meanwhile(stage, monkeypatch):
+    ops, message = await searched_group(stage, [("history_search", {"query": "locker"})])
+    search = HistorySearch.search
+
+    async def overtaken(*arguments):
+        found = await search(*arguments)
+        await stage.platform.delete(ops, message)
+        await holds(stage, "xk449921", False)
+        return found
+
+    monkeypatch.setattr(HistorySearch, "search", overtaken)
+    await stage.ask("look it up", "Tool:", ops, mention=True)
+    assert "xk449921" not in await stored(stage) + stage.model.requests[-1].text
+
+
+async def test_a_result_stays_when_a_message_goes_that_its_task_has_not_found(stage):
+    ops, _ = await searched_group(stage, [spawn()])
+    other = await stage.say("good morning", ops, user=BOB, mention=True)
+    await stage.ask("look it up", "Read it.", ops, mention=True)
+    await stage.platform.delete(ops, other)
+    await holds(stage, "good morning", False)
+    assert "He wrote xk449921" in await stored(stage)

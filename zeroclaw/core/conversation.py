@@ -9,7 +9,7 @@ from zeroclaw_config.schema.agents import ThinkingLevel
 from zeroclaw_providers import AssistantMessage, Message, ToolResult, Usage
 
 from .ids import Scope
-from .parts import QUOTATIONS, Source, UserInput
+from .parts import QUOTATIONS, MessagePart, Source, UserInput
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,6 +86,11 @@ class Entry:
     def message(self) -> Message:
         """As the model is shown it."""
         return self.body.message if isinstance(self.body, UserInput) else self.body
+
+    @property
+    def parts(self) -> tuple[MessagePart, ...]:
+        """An answer and a tool's result have none."""
+        return self.body.parts if isinstance(self.body, UserInput) else ()
 
     @property
     def speaker(self) -> Source | None:

@@ -1,8 +1,8 @@
 """What goes when messages are erased, because they were deleted or their author is forgotten. Pure.
 
-The messages go, and whatever the bot wrote or did after them in the same turn, since that may repeat them.
-So do their copies in other turns: quotations, the attachments that those bring along, and what tools looked
-up. Other people's own words stay.
+The messages go, as do forwards of them, and whatever the bot wrote or did after them in the same turn, since
+that may repeat them. So do their copies in other turns: quotations, the attachments that those bring along,
+and what tools looked up. Other people's own words stay.
 """
 
 import re
@@ -14,7 +14,8 @@ from pathlib import PurePath
 from zeroclaw_providers import AssistantMessage, ToolCall, ToolResult
 
 from .conversation import Entry
-from .parts import QUOTATIONS, MessagePart, UserInput, gap
+from .parts import QUOTATIONS, Citation, MessagePart, UserInput, gap
+from .request import TurnRequest
 
 SEARCH_TOOLS = ("history_search", "memory_recall")
 MIN_SHARED_WORDS = 0.8
@@ -22,6 +23,7 @@ MIN_SHARED_WORDS = 0.8
 
 _ERASED_QUOTATION = "A quoted message was erased here."
 _ERASED_RESULT = "[This result was erased.]"
+_ERASED_TASK = "A task's work was erased, since a message that it had read was taken back."
 
 IsErased = Callable[[MessagePart], bool]
 
@@ -35,19 +37,21 @@ def entries_of(is_erased: IsErased, entries: Sequence[Entry]) -> list[Entry]:
         opening = [e.body for e in takewhile(_is_input, of_turn) if isinstance(e.body, UserInput)]
         question = next((body for body in opening if not body.is_reminder), None)
         if question or not opening:  # a turn that opens with only a reminder goes on from the one before
-            follows = question is not None and any(map(is_erased, _asked(question)))
+            follows = question is not None and any(map(is_erased, _answered(question)))
         for entry in of_turn:
-            erased = (
-                [is_erased(part) for part in _asked(entry.body)] if isinstance(entry.body, UserInput) else []
-            )
-            follows = follows or any(erased)
-            if follows and (all(erased) or entry.speaker is None):
+            message = entry.body if isinstance(entry.body, UserInput) else UserInput(())
+            follows = follows or any(map(is_erased, _answered(message)))
+            if follows and (entry.speaker is None or all(map(is_erased, _asked(message)))):
                 found.append(entry)
     return found
 
 
 def _asked(message: UserInput) -> list[MessagePart]:
     return [part for part in message.parts if part.source.author and not part.source.is_quoted]
+
+
+def _answered(message: UserInput) -> list[MessagePart]:
+    return [*_asked(message), *(part for part in message.parts if part.kind == "forwarded")]
 
 
 def _is_input(entry: Entry) -> bool:
@@ -58,12 +62,9 @@ def without_parts(entry: Entry, is_erased: IsErased) -> Entry:
     """A quotation leaves a note that it was erased. Any other part just goes."""
     if not isinstance(entry.body, UserInput):
         return entry
-    # An overheard message and what it forwards have different authors, but go together.
-    overheard = [part for part in entry.body.parts if part.kind == "overheard" and part.source.message_id]
-    erased_ids = {part.source.message_id for part in overheard if is_erased(part)}
     parts = []
     for part in entry.body.parts:
-        if not (is_erased(part) or (part.kind == "overheard" and part.source.message_id in erased_ids)):
+        if not is_erased(part):
             parts.append(part)
         elif part.kind in QUOTATIONS:
             parts.append(gap(part.kind, _ERASED_QUOTATION))
@@ -90,10 +91,7 @@ class Lookups:
                 calls = {call.id: call for call in body.calls}
             elif isinstance(body, UserInput):
                 if any(self._may_hold(tool, part.text) for part in body.parts for tool in part.tools):
-                    parts = (
-                        replace(part, text=_ERASED_RESULT) if part.tools else part for part in body.parts
-                    )
-                    yield replace(entry, body=replace(body, parts=tuple(parts)))
+                    yield replace(entry, body=replace(body, parts=_without_results(body.parts)))
             elif body.text != _ERASED_RESULT and self._is_copy(body, calls.get(body.call_id), entry.at or 0):
                 yield replace(entry, body=replace(body, text=_ERASED_RESULT, images=(), notice=None))
 
@@ -110,6 +108,22 @@ class Lookups:
         text = " ".join(text.split()) if self.files else ""
         names = [name for name in self.files if name in text]
         return any(re.search(rf"(?<![\w.-]){re.escape(name)}(?![\w-]|\.\w)", text) for name in names)
+
+
+def without_cited(request: TurnRequest, is_erased: Callable[[Citation], bool]) -> TurnRequest:
+    """A task's prompt or result that still waits for its turn goes like one that is stored."""
+    content = request.content
+    if not any(is_erased(citation) for part in content.parts for citation in part.citations):
+        return request
+    return replace(
+        request,
+        content=replace(content, text=_ERASED_TASK, parts=_without_results(content.parts, _ERASED_TASK)),
+        options=replace(request.options, fallback=request.options.fallback and _ERASED_TASK),
+    )
+
+
+def _without_results(parts: Sequence[MessagePart], note: str = _ERASED_RESULT) -> tuple[MessagePart, ...]:
+    return tuple(replace(part, text=note, citations=()) if part.tools else part for part in parts)
 
 
 def file_name(part: MessagePart) -> str:

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
-from typing import Literal
+from typing import Literal, Self
 
 from zeroclaw_channels import Sender
 from zeroclaw_providers import Image, Text, UserMessage
@@ -61,6 +61,27 @@ class Source:
     """It is not one of the messages that the turn answers."""
     is_verified: bool = True
     """False if the sender could have forged `author`, which then serves only for erasure."""
+    forwarded_from: tuple[PersonId, ...] = ()
+    """Those whose words a quoted message passes on. They too serve only for erasure."""
+
+    @property
+    def authors(self) -> tuple[PersonId, ...]:
+        """All whose words it holds."""
+        return (self.author, *self.forwarded_from) if self.author else self.forwarded_from
+
+
+@dataclass(frozen=True, slots=True)
+class Citation:
+    """A message that a result may repeat. The result goes if that is taken back, or its author forgotten."""
+
+    chat: str
+    message_id: str
+    author: PersonId
+
+    @classmethod
+    def of_author(cls, author: PersonId) -> Self:
+        """For words that have no message of their own, as a forward has not."""
+        return cls("", author, author)
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,6 +98,8 @@ class MessagePart:
     image: Image | None = None
     tools: tuple[str, ...] = ()
     """Those whose results a reminder quotes."""
+    citations: tuple[Citation, ...] = ()
+    """What a task's prompt or result may repeat. It counts as a result of the one tool in `tools`."""
     mentions: tuple[Sender, ...] = ()
     """The people whom the asker's words mention."""
     sent_at: str = ""

@@ -3,9 +3,11 @@
 from dataclasses import dataclass, replace
 
 from zeroclaw_channels import Quote
+from zeroclaw_channels.inbound import with_inline
 
+from .erasure import without_cited
 from .ids import PersonId
-from .parts import MessagePart
+from .parts import Citation, MessagePart
 from .request import TurnRequest
 
 
@@ -17,6 +19,10 @@ class Wording:
     text: str
     forwards: tuple[Quote, ...] = ()
     """What it passes on, which no edit changes."""
+
+    @property
+    def with_forwards(self) -> str:
+        return with_inline(Quote("", self.text), self.forwards).text
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,8 +46,13 @@ class Retraction:
     def names(self, request: TurnRequest) -> bool:
         return self.reaches(request) and not self.message_ids.isdisjoint(request.source_ids)
 
+    def is_of(self, cited: Citation) -> bool:
+        """A thread that is a chat of its own has the id of its opener, which lies in its parent."""
+        return cited.message_id in self.message_ids and cited.chat in (self.chat, cited.message_id)
+
     def applied_to(self, request: TurnRequest) -> TurnRequest | None:
         """None if it is deleted. An edit changes nothing of a command, which was parsed from the old text."""
+        request = without_cited(request, self.is_of)
         if not self.reaches(request):
             return request
         content = request.content

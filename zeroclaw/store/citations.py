@@ -2,28 +2,19 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 
 from sqlalchemy import ColumnElement, Connection, select
 
 from zeroclaw_channels import Place
 
 from ..core.erasure import Lookups
-from ..core.ids import PersonId
+from ..core.parts import Citation
 from .conversations import entry_of
 from .database import Repository, transaction
 from .keys import place_from_key
 from .rewrites import rewrite
 from .schema.core import citations, conversations, messages
-
-
-@dataclass(frozen=True, slots=True)
-class Citation:
-    """One message of a chat."""
-
-    chat: str
-    message_id: str
-    author: PersonId
 
 
 class Citations(Repository):
@@ -37,7 +28,10 @@ class Citations(Repository):
 
 
 def erase_results_citing(db: Connection, which: ColumnElement[bool]) -> set[Place]:
-    """`which` is a condition on `citations`. Returns the places whose histories have changed."""
+    """`which` is a condition on `citations`. Returns the places whose histories have changed.
+
+    The citations stay, since a turn that is running may be about to store its result.
+    """
     places: set[Place] = set()
     citing = select(citations.c.conversation, citations.c.tool).where(which)
     for id, tool in db.execute(citing.distinct()).all():
@@ -48,6 +42,5 @@ def erase_results_citing(db: Connection, which: ColumnElement[bool]) -> set[Plac
         holding = messages.select().filter_by(conversation=id).where(messages.c.turn.in_(turns) | is_quoted)
         rows = db.execute(holding.order_by(messages.c.seq))
         rewrite(db, id, [], list(Lookups(0, tools=[tool]).erased_in([entry_of(row) for row in rows])))
-        db.execute(citations.delete().where(of_tool, citations.c.turn.in_(turns)))
         places.update(map(place_from_key, db.scalars(select(conversations.c.place).filter_by(id=id))))
     return places

@@ -3,7 +3,7 @@
 import json
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -23,6 +23,7 @@ from .database import Repository, reading, transaction
 from .keys import place_from_key, place_key
 from .schema.core import (
     blobs,
+    citations,
     conversations,
     inbox,
     messages,
@@ -99,6 +100,8 @@ class Conversations(Repository):
             db.execute(upsert(messages), _row_of(id, replace(entry, body=body)))
             if origins := source_rows(id, entry):
                 db.execute(upsert(sources), origins)
+            if cited := _citation_rows(id, entry):
+                db.execute(upsert(citations), cited)
             if isinstance(entry.body, ToolResult):
                 db.execute(_END_CALL, {"turn": entry.turn, "call_id": TEXT.dump(entry.body.call_id)})
         if joined and entries:
@@ -222,18 +225,28 @@ def _row_of(conversation: int, entry: Entry) -> dict[str, object]:
 
 
 def source_rows(conversation: int, entry: Entry) -> list[dict[str, object]]:
-    parts = entry.body.parts if isinstance(entry.body, UserInput) else ()
+    """One for each author of each part. Further authors are numbered on from the last part."""
+    parts = entry.parts
     return [
         {
             "conversation": conversation,
             "seq": entry.seq,
-            "part": number,
+            "part": number + nth * len(parts),
             "kind": part.kind,
-            "author": part.source.author,
+            "author": author,
             "message_id": part.source.message_id or None,
         }
         for number, part in enumerate(parts)
-        if part.source.author or part.source.message_id
+        for nth, author in enumerate(part.source.authors or [None])
+        if author or part.source.message_id
+    ]
+
+
+def _citation_rows(conversation: int, entry: Entry) -> list[dict[str, object]]:
+    return [
+        {"conversation": conversation, "turn": entry.turn, "tool": part.tools[0], **asdict(citation)}
+        for part in entry.parts
+        for citation in part.citations
     ]
 
 

@@ -117,7 +117,7 @@ class ChatErasure:
 
     def _erase_parts(self, id: int, entry: Entry, is_erased: IsErased) -> None:
         is_gone = self._is_gone(id, entry)
-        parts = [part for part in _parts(entry) if is_erased(part) or (is_gone and not part.source.author)]
+        parts = [part for part in entry.parts if is_erased(part) or (is_gone and not part.source.author)]
         if parts:
             if not is_gone:
                 self.reword(id, without_parts(self._latest(id, entry), is_erased))
@@ -138,9 +138,7 @@ class ChatErasure:
         for id, start in self._starts(self._since):
             for entry in map(entry_of, self._db.execute(quoting, {"which": id, "start": start}).all()):
                 of_bots = (
-                    part
-                    for part in _parts(entry)
-                    if part.kind in QUOTATIONS and part.source.author in authors
+                    part for part in entry.parts if part.kind in QUOTATIONS and part.source.author in authors
                 )
                 if erased := [part for part in of_bots if index().is_quoted_by(part.text)]:
                     self.reword(id, without_parts(self._latest(id, entry), erased.__contains__))
@@ -153,7 +151,7 @@ class ChatErasure:
         return {
             part.saved_as
             for id, entry in self.entries_with(is_file)
-            for part in _parts(entry)
+            for part in entry.parts
             if not (is_erased(part) or self._is_gone(id, entry))
         }
 
@@ -205,7 +203,3 @@ class ChatErasure:
 
 def _has_any(texts: Sequence[str]) -> ColumnElement[bool]:
     return or_(*(messages.c.body.contains(text, autoescape=True) for text in texts))
-
-
-def _parts(entry: Entry) -> Sequence[MessagePart]:
-    return entry.body.parts if isinstance(entry.body, UserInput) else ()

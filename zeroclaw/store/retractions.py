@@ -59,7 +59,8 @@ def drop_answer(db: Connection, conversation: int, turn: str) -> None:
 
 def retract_stored(db: Connection, bot: BotId, retraction: Retraction) -> Retracted:
     """Apply it to the history, the summaries, the index and the saved files."""
-    is_cited = (citations.c.chat == retraction.chat) & citations.c.message_id.in_(retraction.message_ids)
+    is_here = citations.c.chat.in_([retraction.chat, citations.c.message_id])  # as in `Retraction.is_of`
+    is_cited = is_here & citations.c.message_id.in_(retraction.message_ids)
     retracted = Retracted(erase_results_citing(db, is_cited))
     places, holders = _conversations_near(db, bot, retraction)
     if not places:

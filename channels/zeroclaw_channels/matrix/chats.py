@@ -188,6 +188,7 @@ class MatrixChats(Chats):
             _replies(event),
             is_from_app=event["sender"] == self._api.user_id
             or opened["content"].get("msgtype") == "m.notice",
+            forwarded_from=said.forwarded_from if said else (),
         )
 
 

@@ -72,8 +72,7 @@ def message_of(event: Json, room: Room, me: str, quote: Quote | None, opens_thre
     if not (text or attachments):
         return None
     forwards: tuple[Quote, ...] = ()
-    if origin := next((content[key] for key in _FORWARD_KEYS if isinstance(content.get(key), dict)), None):
-        author = _clean(str(origin.get("sender", "")))
+    if (author := _forwarded_author(content)) is not None:
         forwards = (Quote(room.names.get(author, author), text, attachments, author, is_verified=False),)
         text, attachments = "", ()
     is_mentioned = not forwards and _mentions(content, me)
@@ -100,9 +99,21 @@ def quote_of(event: Json, room: Room) -> Quote | None:
     if event["type"] not in MESSAGE_TYPES or not event["content"]:
         return None
     sender = room.sender(event["sender"])
+    author = _forwarded_author(event["content"])
     return Quote(
-        sender.name, _text_of(event), _attachments_of(event, room), sender.id, message_id=event["event_id"]
+        sender.name,
+        _text_of(event),
+        _attachments_of(event, room),
+        sender.id,
+        message_id=event["event_id"],
+        forwarded_from=(author,) if author else (),
     )
+
+
+def _forwarded_author(content: Json) -> str | None:
+    """None unless it is marked as a forward, and empty if the mark names nobody."""
+    origin = next((content[key] for key in _FORWARD_KEYS if isinstance(content.get(key), dict)), None)
+    return _clean(str(origin.get("sender", ""))) if origin else None
 
 
 def _event_id(value: object) -> str | None:

@@ -256,6 +256,7 @@ class SlackChats(Chats):
             tuple(file.name for file in quote.attachments),
             message.reply_count,
             is_from_app=bool(message.bot_id),
+            forwarded_from=quote.forwarded_from,
         )
 
 

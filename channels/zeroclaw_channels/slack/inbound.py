@@ -9,7 +9,7 @@ from collections.abc import Mapping
 
 from zeroclaw_config.schema.channels import SlackConfig
 
-from ..inbound import Attachment, Inbound, Place, Quote, Sender
+from ..inbound import Attachment, Inbound, Place, Quote, Sender, authors_of
 from .content import attachment, card_text, full_text
 from .payloads import MENTION, Card, Message
 
@@ -39,7 +39,7 @@ def translate(
 ) -> Inbound | None:
     """None for a command to another bot, and for a message that holds nothing at all."""
     mentioned = bot.id in MENTION.findall(message.text)
-    forwards = tuple(_forward(card, names) for card in message.attachments if card.is_forward)
+    forwards = _forwards(message, names)
     own = message.model_copy(
         update={
             "text": re.sub(rf"<@{bot.id}(?:\|[^<>]*)?>[:,]? ?", "", message.text),
@@ -80,8 +80,18 @@ def as_quote(message: Message, names: Mapping[str, str]) -> Quote:
     author = names.get(message.user) or message.username or message.bot_profile.get("name") or author_id
     text = full_text(message, names)
     return Quote(
-        author, text, _attachments(message), author_id, message_id=message.ts, sent_at=float(message.ts)
+        author,
+        text,
+        _attachments(message),
+        author_id,
+        message_id=message.ts,
+        sent_at=float(message.ts),
+        forwarded_from=authors_of(_forwards(message, names)),
     )
+
+
+def _forwards(message: Message, names: Mapping[str, str]) -> tuple[Quote, ...]:
+    return tuple(_forward(card, names) for card in message.attachments if card.is_forward)
 
 
 def _forward(card: Card, names: Mapping[str, str]) -> Quote:

@@ -4,7 +4,18 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from ..helpers import BoundedDict
-from ..inbound import Attachment, Inbound, Place, Quote, Rating, Sender, Stop, Thumb, labelled_forward
+from ..inbound import (
+    Attachment,
+    Inbound,
+    Place,
+    Quote,
+    Rating,
+    Sender,
+    Stop,
+    Thumb,
+    authors_of,
+    labelled_forward,
+)
 from ..thumbs import thumb_of
 from . import content
 from .methods import Me
@@ -173,11 +184,13 @@ def _quote(message: types.Message, replied: types.Message | None, me: Me) -> Quo
     if replied:
         author = replied.sender_chat or replied.from_user
         text = text or content.read(replied, me)[0]
+        forwards = []
         if replied.forward_origin and not replied.is_automatic_forward:
-            text = labelled_forward(_origin(replied.forward_origin).name, text)
+            forwards = [_quote_from(replied.forward_origin, text)]
+            text = labelled_forward(forwards[0].author, text)
         file = content.attachment(replied)
         quote = Quote(author.full_name, text, author_id=str(author.id)) if author else Quote("", text)
-        quote = replace(quote, message_id=str(replied.message_id))
+        quote = replace(quote, message_id=str(replied.message_id), forwarded_from=authors_of(forwards))
     elif elsewhere := message.external_reply:
         file = content.attachment(elsewhere)
         quote = _quote_from(elsewhere.origin, text)

@@ -144,12 +144,11 @@ class TurnQueue:
         for job in self._waiting:
             if isinstance(job, InboxMessage):
                 left += retracted([job], retraction)
-                continue
-            if retraction.reaches(job.request):
+            else:
                 job.retract(retraction)
-            left.append(job)
+                left.append(job)
         self._waiting = left
-        if self.turn and retraction.reaches(self.turn.request):
+        if self.turn:
             self.turn.retract(retraction)
             if self.turn.is_retracted:
                 self._arrived.set()

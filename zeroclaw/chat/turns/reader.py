@@ -152,7 +152,15 @@ def _own_source(request: TurnRequest, platform: str) -> Source:
 
 def _quoted_source(quote: Quote, platform: str) -> Source:
     author = PersonId.of(platform, quote.author_id) if quote.author_id else None
-    return Source(author, quote.author, quote.message_id, is_quoted=True, is_verified=quote.is_verified)
+    forwarded_from = tuple(PersonId.of(platform, user) for user in quote.forwarded_from)
+    return Source(
+        author,
+        quote.author,
+        quote.message_id,
+        is_quoted=True,
+        is_verified=quote.is_verified,
+        forwarded_from=forwarded_from,
+    )
 
 
 def _in_the_name_of(asker: PersonId, *parts: MessagePart) -> UserInput:

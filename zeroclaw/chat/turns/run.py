@@ -28,11 +28,11 @@ from ...core import logs, metrics
 from ...core.caller import Caller, Role
 from ...core.conversation import Snapshot
 from ...core.ids import PersonId
+from ...core.parts import Citation
 from ...core.redact import without_echoes
 from ...core.request import TurnRequest
 from ...core.text import printable
 from ...core.zones import agent_zone
-from ...store.citations import Citation
 from ...store.conversations import latest_texts
 from ...store.inbox import InboxMessage
 from ...store.retractions import drop_answer
@@ -79,7 +79,6 @@ class TurnRun:
         self.restart_signal = turn.restart_signal
         self.has_steering = turn.has_steering
         self._turn = turn
-        self._request = turn.request
         self._trace = trace
         self._agent = trace.agent
         self._delegate = delegate
@@ -92,6 +91,10 @@ class TurnRun:
         self._follow_ups: list[InboxMessage] = []
         self._reader: RequestReader | None = None
         self._history: History | None = None
+
+    @property
+    def _request(self) -> TurnRequest:
+        return self._turn.request
 
     @property
     def _messages(self) -> Sequence[Message]:

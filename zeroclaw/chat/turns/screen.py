@@ -15,6 +15,7 @@ from zeroclaw_providers import Message, MessageStream
 from ...agent.events import AgentEvent, Decision
 from ...core.caller import Role
 from ...core.parts import UserInput
+from ...core.request import TurnRequest
 from ...tools.contract import ToolError
 from ...tools.toolbox import CheckedCall
 from ..admission.access import AccessList
@@ -58,7 +59,6 @@ class TurnScreen:
         self, turn: Turn, trace: TurnTrace, services: Services, access: AccessList, chat: Chat
     ) -> None:
         self._turn = turn
-        self._request = turn.request
         self._trace = trace
         self._services = services
         self._access = access
@@ -70,6 +70,10 @@ class TurnScreen:
         """The turn failed in a way that the chat is not to be told of."""
 
     # Before the turn
+
+    @property
+    def _request(self) -> TurnRequest:
+        return self._turn.request
 
     async def refusal(self) -> str | None:
         """Why the request may not be answered in its chat."""

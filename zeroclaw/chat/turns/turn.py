@@ -23,6 +23,7 @@ from typing import Any
 from zeroclaw_channels import Ledger, Notice, Reply
 
 from ...core.abort import AbortSignal
+from ...core.erasure import without_cited
 from ...core.retraction import Retraction
 from ...store.inbox import InboxMessage
 from ..limits import HeldSlots
@@ -150,6 +151,9 @@ class Turn:
         self.stop_signal.abort()
 
     def retract(self, retraction: Retraction) -> None:
+        self.request = without_cited(self.request, retraction.is_of)
+        if not retraction.reaches(self.request):
+            return
         self.retractions.append(retraction)
         self.steering[:] = retracted(self.steering, retraction)
         if retraction.is_deletion and any(retraction.names(message.request) for message in self.messages):

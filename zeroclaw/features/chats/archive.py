@@ -5,16 +5,15 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, func, select, tuple_
 
-from zeroclaw_channels import Inbound, Place, Quote, Sender
+from zeroclaw_channels import Inbound, Place, Sender
 from zeroclaw_channels.chats import Post
-from zeroclaw_channels.inbound import with_inline
+from zeroclaw_channels.inbound import authors_of, with_inline
 from zeroclaw_config.ids import BotId
 
 from ...core.ids import PersonId
 from ...core.retraction import Retraction
 from ...store.codec import TEXT, Codec
 from ...store.database import Repository, count_rows, reading, transaction
-from ...store.retractions import retract_stored
 from ...store.schema.chats import archive
 
 MAX_MESSAGES = 100_000
@@ -83,10 +82,6 @@ def count_messages_of(db: Connection, person: PersonId) -> int:
 
 
 def delete_messages_of(db: Connection, person: PersonId) -> None:
-    """Copies of what others have forwarded of theirs name only the forwarder, so those go as if deleted."""
-    is_forward = (archive.c.forwarded_author == person) & (archive.c.author != person)
-    for row in db.execute(archive.select().where(is_forward)).all():
-        retract_stored(db, row.bot, Retraction(row.chat, frozenset([row.message_id])))
     db.execute(archive.delete().where(_is_of(person)))
 
 
@@ -94,8 +89,7 @@ def retract_messages(db: Connection, bot: BotId, retraction: Retraction) -> None
     in_chat = (archive.c.bot == bot) & (archive.c.chat == retraction.chat)
     named = in_chat & archive.c.message_id.in_(retraction.message_ids)
     if wording := retraction.wording:
-        whole = with_inline(Quote("", wording.text), wording.forwards)
-        db.execute(archive.update().where(named).values(text=TEXT.dump(whole.text)))
+        db.execute(archive.update().where(named).values(text=TEXT.dump(wording.with_forwards)))
     else:
         db.execute(archive.delete().where(named))
 
@@ -112,7 +106,7 @@ def _is_of(person: PersonId) -> ColumnElement[bool]:
 
 def _row(bot: BotId, message: Inbound, now: float) -> dict[str, object]:
     whole = with_inline(message, message.forwards)
-    forwarded = next((quote.author_id for quote in message.forwards if quote.author_id), None)
+    forwarded = next(iter(authors_of(message.forwards)), None)
     return {
         "bot": bot,
         "chat": message.place.chat,
@@ -129,4 +123,12 @@ def _row(bot: BotId, message: Inbound, now: float) -> dict[str, object]:
 
 def _post(row: Row[Any]) -> Post:
     author = Sender(row.author.user, TEXT.load(row.name))
-    return Post(row.message_id, author, TEXT.load(row.text), row.at, files=_NAMES.load(row.files))
+    forwarded_from = (row.forwarded_author.user,) if row.forwarded_author else ()
+    return Post(
+        row.message_id,
+        author,
+        TEXT.load(row.text),
+        row.at,
+        files=_NAMES.load(row.files),
+        forwarded_from=forwarded_from,
+    )

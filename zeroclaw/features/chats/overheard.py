@@ -4,9 +4,10 @@ import time
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass, replace
 
-from zeroclaw_channels import Inbound, Place, Quote, Sender
+from zeroclaw_channels import Inbound, Place, Sender
 from zeroclaw_channels.chats import Post
 from zeroclaw_channels.helpers import BoundedDict
+from zeroclaw_channels.inbound import authors_of, with_inline
 
 from ...core.retraction import Retraction
 
@@ -17,8 +18,7 @@ MAX_PLACES = 500
 class _Heard:
     at: float
     """By our own clock."""
-    posts: list[Post]
-    """The message, and then each of its forwards, which has an author of its own."""
+    post: Post
 
 
 class Overheard:
@@ -31,14 +31,14 @@ class Overheard:
         """Keeps it among its place's `most` newest."""
         key = message.place.chat, message.place.thread
         heard = self._places[key] = self._places.get(key, {})
-        heard.setdefault(message.id, _Heard(time.time(), _posts(message)))
+        heard.setdefault(message.id, _Heard(time.time(), _post(message)))
         for id in list(heard)[:-most]:
             heard.pop(id, None)
 
     def forget(self, user: str) -> None:
         for heard in self._places.values():
             for id, message in list(heard.items()):
-                if any(post.author.id == user for post in message.posts):
+                if user in (message.post.author.id, *message.post.forwarded_from):
                     heard.pop(id, None)
 
     def retract(self, retraction: Retraction) -> None:
@@ -48,12 +48,12 @@ class Overheard:
                 if retraction.wording is None:
                     heard.pop(id, None)
                 elif message := heard.get(id):
-                    message.posts[0] = replace(message.posts[0], text=retraction.wording.text)
+                    message.post = replace(message.post, text=retraction.wording.with_forwards)
 
-    def heard_in(self, place: Place, since: float) -> list[list[Post]]:
-        """The posts of each message, oldest first."""
+    def heard_in(self, place: Place, since: float) -> list[Post]:
+        """Oldest first."""
         heard = list(self._places.get((place.chat, place.thread), {}).values())
-        return [message.posts for message in heard if message.at >= since]
+        return [message.post for message in heard if message.at >= since]
 
 
 @dataclass(frozen=True)
@@ -67,17 +67,18 @@ class OverheardTalk:
         return 0
 
     async def others_posts(self, place: Place, since: float) -> AsyncIterator[Post]:
-        for posts in reversed(self.overheard.heard_in(place, since)):
-            if not self.ignores(posts[0].author):
-                for post in reversed(posts):
-                    yield post
+        for post in reversed(self.overheard.heard_in(place, since)):
+            if not self.ignores(post.author):
+                yield post
 
 
-def _posts(message: Inbound) -> list[Post]:
-    sent_at = message.first_sent_at or message.sent_at or time.time()
-    said: list[tuple[Sender, Inbound | Quote]] = [(message.sender, message)]
-    said += ((Sender(quote.author_id, quote.author), quote) for quote in message.forwards)
-    return [
-        Post(message.id, author, one.text, sent_at, files=tuple(f.name or f.kind for f in one.attachments))
-        for author, one in said
-    ]
+def _post(message: Inbound) -> Post:
+    whole = with_inline(message, message.forwards)
+    return Post(
+        message.id,
+        message.sender,
+        whole.text,
+        message.first_sent_at or message.sent_at or time.time(),
+        files=tuple(file.name or file.kind for file in whole.attachments),
+        forwarded_from=authors_of(message.forwards),
+    )

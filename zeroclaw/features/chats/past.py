@@ -70,7 +70,8 @@ class Past:
             history = self.others.chats.history(place, since, until)
         forgotten_at = await self._people.forgotten_since(since or 0)
         async for post in history:
-            author = PersonId.of(self._caller.bot.platform, post.author.id)
-            is_forgotten = post.sent_at <= forgotten_at.get(author.digest, 0)
+            users = post.author.id, *post.forwarded_from
+            authors = (PersonId.of(self._caller.bot.platform, user) for user in users)
+            is_forgotten = any(post.sent_at <= forgotten_at.get(author.digest, 0) for author in authors)
             if not (is_forgotten or self._bot.ignores(post.author) or self._bot.is_secret(post.text)):
                 yield post

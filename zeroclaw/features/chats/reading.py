@@ -11,9 +11,10 @@ from ...chat.other_chats import explaining
 from ...core.caller import Caller
 from ...core.framing import frame
 from ...core.ids import PersonId
+from ...core.parts import Citation
 from ...core.text import printable
 from ...core.zones import in_words, moment_of, tzinfo_of
-from ...store.citations import Citation, Citations
+from ...store.citations import Citations
 from ...tools.contract import Arguments, GuardedTool, ToolContext, ToolError, integer, schema, string
 from .past import Past
 from .transcript import Transcript
@@ -117,13 +118,11 @@ class Reading:
         return ""
 
     async def _cite(self, transcript: Transcript, chat: ChatInfo, context: ToolContext) -> None:
-        """A thread that is a chat of its own has the id of its opener, which may lie in its parent."""
         platform = context.caller.bot.platform
-        cited = [
-            Citation(home, post.id, PersonId.of(platform, post.author.id))
-            for post in transcript.posts
-            for home in ((chat.id, chat.parent) if chat.parent and post.id == chat.id else (chat.id,))
-        ]
+        cited = []
+        for post in transcript.posts:
+            cited.append(Citation(chat.id, post.id, PersonId.of(platform, post.author.id)))
+            cited += (Citation.of_author(PersonId.of(platform, user)) for user in post.forwarded_from)
         if context.conversation is not None:
             await self._citations.add(context.conversation, context.turn, CHAT_READ, cited)
 

@@ -57,8 +57,7 @@ async def recent_parts(
         log.warning("%s: could not read a group's recent messages: %r", caller.bot, error)
         return [gap("overheard", "This chat's recent messages could not be read.")]
     posts = [post for post in unseen if post.sent_at >= start]
-    shown = {post.id for post in posts[:most]}  # a forward has the id of the message that brought it
-    parts = [_part(post, caller) for post in reversed(posts) if post.id in shown]
+    parts = [_part(post, caller) for post in reversed(posts[:most])]
     if left_out := len(posts) - len(parts):
         count = f"Over {MAX_COUNTED}" if left_out > MAX_COUNTED else left_out
         parts.insert(0, gap("overheard", f"{count} earlier messages are left out here."))
@@ -89,10 +88,11 @@ async def _unseen(
 
 def _part(post: Post, caller: Caller) -> MessagePart:
     author = PersonId.of(caller.bot.platform, post.author.id) if post.author.id else None
+    forwarded_from = tuple(PersonId.of(caller.bot.platform, user) for user in post.forwarded_from)
     return MessagePart(
         "overheard",
         clipped(post.text, MAX_CHARS),
-        Source(author, post.author.name, post.id, is_quoted=True),
+        Source(author, post.author.name, post.id, is_quoted=True, forwarded_from=forwarded_from),
         label=", ".join(post.files),
         sent_at=in_words(post.sent_at, caller.zone),
     )

@@ -18,7 +18,7 @@ from zeroclaw_config.ids import BotId
 
 from ...chat.feature import Feature
 from ...core.conversation import ConversationState, Entry
-from ...core.erasure import file_name
+from ...core.erasure import file_name, without_cited
 from ...core.ids import PersonId, Scope
 from ...core.parts import ATTACHED, QUOTATIONS
 from ...core.request import TurnRequest
@@ -33,7 +33,7 @@ from ...store.keys import place_from_key, place_key
 from ...store.links import accounts_of
 from ...store.people import count_personal_data, forget_person, workspaces_of
 from ...store.rewrites import rewrite
-from ...store.schema.columns import on_platform
+from ...store.schema.columns import on_platform, unindexed
 from ...store.schema.core import (
     bots,
     citations,
@@ -70,6 +70,8 @@ class PersonalData:
     own: list[int] = field(default_factory=list)
     """The conversations of their private chats."""
     shared: list[SharedPart] = field(default_factory=list)
+    citing: list[int] = field(default_factory=list)
+    """The conversations with results that may repeat their words."""
     files: dict[Scope, set[str]] = field(default_factory=dict)
     """The names of their attachments in chats that stay, by the chat's scope."""
     workspaces: frozenset[str] = frozenset()
@@ -119,6 +121,8 @@ class Eraser(Repository):
         for positions in _in_steps(removed):
             await step(database, partial(self._remove_messages, positions))
             progress(sum(map(len, positions.values())))
+        for some in _in_steps((id, None) for id in found.citing):
+            await step(database, partial(_erase_results, person, some.keys()))
         await database.run(lambda db: _Person(db, person, self._features).remove_the_rest(found))
         await Deletions(database).sweep(progress)
 
@@ -134,6 +138,12 @@ class Eraser(Repository):
             rewrite(db, id, sorted(_still_there(db, id, dict(own))), [])
         for feature in self._features:
             feature.forget_turns(db, {turn for own in positions.values() for _, turn in own}, ())
+
+
+def _erase_results(person: PersonId, ids: Collection[int], db: Connection) -> None:
+    theirs = (unindexed(citations.c.author) == person) & citations.c.conversation.in_(ids)
+    erase_results_citing(db, theirs)
+    db.execute(citations.delete().where(theirs))
 
 
 def _still_there(db: Connection, id: int, turns: Mapping[int, str]) -> set[int]:
@@ -178,13 +188,16 @@ class _Person:
         for feature in self._features:
             found.rows |= feature.count_personal_data(self._db, self._person)
         found.rows |= count_personal_data(self._db, self._person)
+        is_cited = citations.c.author == self._person
+        found.citing = list(self._db.scalars(select(citations.c.conversation).where(is_cited).distinct()))
         found.rows["copies of their messages that tools have read"] = count_rows(
-            self._db, citations, citations.c.author == self._person
+            self._db, citations, is_cited
         )
         found.rows["replies that are still to be sent"] = len(self._owed_replies(own))
         found.rows["messages that are still to be answered"] = len(self._asked)
+        found.rows["other people's requests that repeat them"] = len(self._repeating())
         found.unattributed = sorted(self._conversations_with(messages, messages.c.at.is_(None)) - own)
-        found.is_busy = self._is_busy({*own, *(part.id for part in found.shared)}, running)
+        found.is_busy = self._is_busy({*own, *found.citing, *(part.id for part in found.shared)}, running)
         return found
 
     def remove_the_rest(self, found: PersonalData) -> None:
@@ -194,12 +207,8 @@ class _Person:
         delete_where(db, conversations.c.id.in_(found.own))
         self._drop_grants()
         db.execute(inbox.update().where(inbox.c.id.in_(self._asked)).values(request=None, turn=None))
-        for row, request in self._waiting.items():
-            if request.principal.id != self._person.user and self._quotes_them(request):
-                db.execute(
-                    inbox.update().filter_by(id=row.id).values(request=REQUEST.dump(self._unquoted(request)))
-                )
-        erase_results_citing(db, citations.c.author == self._person)
+        for id, request in self._repeating().items():
+            db.execute(inbox.update().filter_by(id=id).values(request=REQUEST.dump(self._unquoted(request))))
         forget_person(db, self._person)
         for feature in self._features:
             feature.forget(db, self._person)
@@ -242,7 +251,7 @@ class _Person:
     def _add_chat(self, found: PersonalData, scope: Scope | tuple[BotId, str], ids: Sequence[int]) -> None:
         erasure = ChatErasure(self._db, self._person.platform, set(ids))
         is_source = (sources.c.author == self._person) & sources.c.conversation.in_(ids)
-        erasure.erase(is_source, lambda part: part.source.author == self._person)
+        erasure.erase(is_source, lambda part: self._person in part.source.authors)
         if isinstance(scope, Scope):
             found.files[scope] = set(map(file_name, erasure.files))
         for id, state in self._states(conversations.c.id.in_(erasure.changes)):
@@ -292,12 +301,23 @@ class _Person:
             if row.bot.host in running
         )
 
+    def _repeating(self) -> dict[int, TurnRequest]:
+        """Other people's requests that hold their words, by id."""
+        return {
+            row.id: request
+            for row, request in self._waiting.items()
+            if request.principal.id != self._person.user and self._quotes_them(request)
+        }
+
     def _quotes_them(self, request: TurnRequest) -> bool:
         return self._unquoted(request) != request
 
     def _unquoted(self, request: TurnRequest) -> TurnRequest:
+        request = without_cited(request, lambda citation: citation.author == self._person)
         content = request.content
-        quote = None if content.quote and content.quote.author_id == self._person.user else content.quote
+        quote = content.quote
+        if quote and self._person.user in (quote.author_id, *quote.forwarded_from):
+            quote = None
         forwards = tuple(one for one in content.forwards if one.author_id != self._person.user)
         return replace(request, content=replace(content, quote=quote, forwards=forwards))
 

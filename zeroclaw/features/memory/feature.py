@@ -50,6 +50,7 @@ from .fact_records import (
 from .search import HistorySearch, keep_indexed
 from .search_index import Reach
 
+HISTORY_SEARCH = "history_search"
 DEFAULT_EXCERPTS = 10
 MAX_EXCERPTS = 30
 MAX_QUERY_CHARS = 2000
@@ -158,7 +159,7 @@ class MemoryFeature(Feature):
         ]
         if self._config.auto_save:
             search = GuardedTool(
-                "history_search",
+                HISTORY_SEARCH,
                 _SEARCH_HELP,
                 _SEARCH,
                 partial(self._search_history, toolset.agent),
@@ -207,6 +208,9 @@ class MemoryFeature(Feature):
         found = await self._search.search(reach, arguments["query"], limit)
         if not found.passages:
             return " ".join(["Nothing was found. Try other words.", *found.gaps])
+        assert context.conversation is not None
+        cited = {citation for passage in found.passages for citation in passage.citations}
+        await self._store.citations.add(context.conversation, context.turn, HISTORY_SEARCH, cited)
         zone = tzinfo_of(caller.zone or agent_zone(self._settings(), agent))
         return "\n".join([frame("search-results", excerpts.render(found.passages, zone)), *found.gaps])
 

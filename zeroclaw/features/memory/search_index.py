@@ -8,17 +8,19 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Select, func, literal_column, select, true
+from sqlalchemy import ColumnElement, Connection, Row, Select, bindparam, func, literal_column, select, true
 
 from zeroclaw_providers import AssistantMessage, ToolResult
 
 from ...core.conversation import Entry
 from ...core.ids import Scope
+from ...core.parts import QUOTATIONS, Citation
 from ...search import full_text
 from ...search.terms import passages_of, terms_of
 from ...store.conversations import IS_OF_TASK, entry_of
 from ...store.database import Repository, transaction
-from ...store.schema.core import conversations, messages
+from ...store.keys import place_from_key
+from ...store.schema.core import conversations, messages, sources
 from ...store.schema.memory import POSITION_BITS, index_progress, passage_id, passage_terms, passages
 
 BATCH_MESSAGES = 100
@@ -31,6 +33,25 @@ ASSISTANT = "Bot"
 UNNAMED = "User"
 TRIGGER = "Job or webhook"
 MAX_NAME_CHARS = 64
+
+_WITH_SOURCES = messages.join(
+    sources, (sources.c.conversation == messages.c.conversation) & (sources.c.seq == messages.c.seq)
+)
+_LAST_ASKED = (  # a turn that /retry has made go on has no sources of its own
+    select(messages.c.turn)
+    .select_from(_WITH_SOURCES)
+    .where(sources.c.conversation == bindparam("which"), sources.c.seq <= bindparam("position"))
+    .order_by(sources.c.seq.desc())
+    .limit(1)
+    .correlate(None)
+    .scalar_subquery()
+)
+_ANSWERED = (
+    select(conversations.c.place, sources.c.kind, sources.c.author, sources.c.message_id)
+    .select_from(_WITH_SOURCES.join(conversations, conversations.c.id == messages.c.conversation))
+    .where(messages.c.conversation == bindparam("which"), messages.c.turn == _LAST_ASKED)
+    .where(sources.c.author.is_not(None), sources.c.kind.not_in(sorted(QUOTATIONS.keys() - {"forwarded"})))
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +70,8 @@ class Passage:
     at: float
     speaker: str
     text: str
+    citations: tuple[Citation, ...] = ()
+    """The messages that it goes with: those that its turn has answered."""
 
     @property
     def conversation(self) -> int:
@@ -133,13 +156,23 @@ class SearchIndex(Repository):
         )
         wanted = select(passages).where(passages.c.id.in_(ids), its_message)
         rows = db.execute(wanted.where(~messages.c.withdrawn, within(db, reach, passages.c.id)))
-        return [Passage(row.id, row.at, row.speaker, row.text) for row in rows]
+        return [Passage(row.id, row.at, row.speaker, row.text, _citations(db, row)) for row in rows.all()]
 
     def _insert(self, db: Connection, new: list[dict[str, Any]]) -> None:
         if not new:
             return
         db.execute(passages.insert(), new)
         full_text.add_terms(db, passage_terms, {row["id"]: terms_of(_searchable(row)) for row in new})
+
+
+def _citations(db: Connection, passage: Row[Any]) -> tuple[Citation, ...]:
+    rows = db.execute(_ANSWERED, {"which": passage.id >> POSITION_BITS, "position": passage.seq})
+    return tuple(
+        Citation(place_from_key(row.place).chat, row.message_id, row.author)
+        if row.message_id and row.kind != "forwarded"
+        else Citation.of_author(row.author)
+        for row in rows
+    )
 
 
 def conversations_in(scope: Scope | None) -> Select[int]:

@@ -20,8 +20,8 @@ from ...core.request import Command, TurnRequest
 from ...store import Store
 from ...tools.contract import GuardedTool
 from ...tools.toolset import ToolsetContext
-from .records import TaskRecords, messages_of, move_citations
-from .requests import RESULT, SPAWN, result_request
+from .records import TaskRecords, citations_in, messages_of
+from .requests import SPAWN, result_request
 from .spawning import Spawning
 
 Tidy = Callable[[], Coroutine[Any, Any, None]]
@@ -51,8 +51,6 @@ class TasksFeature(Feature):
     def watch_turn(self, trace: TurnTrace) -> TurnWatcher:
         if trace.request.parent:
             return _TaskWatcher(trace, self._spawning, self._records, self._tidy)
-        if trace.request.trigger == RESULT:
-            return _ResultWatcher(trace)
         return _ParentWatcher(trace, self._tidy)
 
     async def prune(self, now: float) -> None:
@@ -110,16 +108,6 @@ class _ParentWatcher(TurnWatcher):
             self._trace.spawn(self._tidy())
 
 
-class _ResultWatcher(TurnWatcher):
-    """Keeps a result tied to the messages that its task has read."""
-
-    def __init__(self, trace: TurnTrace) -> None:
-        self._trace = trace
-
-    def record_end(self, db: Connection) -> None:
-        move_citations(db, self._trace.bot, self._trace.request)
-
-
 class _TaskWatcher(TurnWatcher):
     """Takes a task's progress and its end to the call that waits for it, or else its result to the chat."""
 
@@ -140,15 +128,16 @@ class _TaskWatcher(TurnWatcher):
             waiter.report_progress(one_line(f"{event.call.name} {about}"))
 
     def record_end(self, db: Connection) -> None:
-        if self._trace.conversation is not None:
-            self._records.pass_citations_on(db, self._trace.bot, self._task, self._trace.conversation)
+        if (parent := self._task.parent) and parent.waits:
+            self._records.cite_in_parent(db, parent, citations_in(db, self._trace.conversation))
 
     def follow_up(self, db: Connection) -> TurnRequest | None:
         if self._task.holds_up_parent:
             return None
         trace = self._trace
         title = title_of(self._task, trace.agent.redact)
-        return result_request(self._task, title, trace.ending, messages_of(db, trace.bot, self._task))
+        messages = messages_of(db, trace.bot, self._task)
+        return result_request(self._task, title, trace.ending, messages, citations_in(db, trace.conversation))
 
     def done(self) -> None:
         if (waiter := self._waiters.get(self._task.place)) and not waiter.ended.done():

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Collection
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Literal
 
 from sqlalchemy import Connection, select
@@ -11,7 +11,8 @@ from zeroclaw_config.ids import BotId
 
 from ...core.conversation import Body
 from ...core.ids import PersonId
-from ...core.request import TASK, Trigger, TurnRequest
+from ...core.parts import Citation
+from ...core.request import TASK, Parent, TurnRequest
 from ...store.codec import REQUEST
 from ...store.conversations import IS_OF_TASK, STATE, load_conversation
 from ...store.database import Repository, reading, transaction
@@ -65,19 +66,10 @@ class TaskRecords(Repository):
         for id in db.scalars(sharing.order_by(conversations.c.id)).all():
             _add_grants(db, id, grants)
 
-    # A result may repeat the messages that its task has read, so it goes when one of them is taken back.
-
-    def pass_citations_on(self, db: Connection, bot: BotId, task: TurnRequest, conversation: int) -> None:
-        assert isinstance(task.origin, Trigger) and task.parent
-        read = select(citations.c.chat, citations.c.message_id, citations.c.author)
-        if not (cited := db.execute(read.filter_by(conversation=conversation).distinct()).mappings().all()):
-            return
-        if task.holds_up_parent:
-            result = {"conversation": task.parent.conversation, "turn": task.parent.turn, "tool": SPAWN}
-        else:
-            told_in = load_conversation(db, bot, replace(task.place, lane=task.parent.lane)).id
-            result = {"conversation": told_in, "turn": "", "tool": task.origin.key}
-        db.execute(self._database.upsert(citations), [{**result, **one} for one in cited])
+    def cite_in_parent(self, db: Connection, parent: Parent, cited: Collection[Citation]) -> None:
+        result = {"conversation": parent.conversation, "turn": parent.turn, "tool": SPAWN}
+        if cited:
+            db.execute(self._database.upsert(citations), [result | asdict(one) for one in cited])
 
     @transaction
     def messages(self, db: Connection, bot: BotId, task: TurnRequest) -> list[Body]:
@@ -103,15 +95,10 @@ def messages_of(db: Connection, bot: BotId, task: TurnRequest) -> list[Body]:
     return [entry.body for entry in load_conversation(db, bot, task.place).entries]
 
 
-def move_citations(db: Connection, bot: BotId, result: TurnRequest) -> None:
-    """To the conversation that a result is told in, since /new may have come while it waited."""
-    assert isinstance(result.origin, Trigger)
-    here = select(conversations.c.id).filter_by(bot=bot, place=place_key(result.place))
-    newest = here.order_by(conversations.c.id.desc()).limit(1).scalar_subquery()
-    theirs = citations.update().where(
-        citations.c.conversation.in_(here), citations.c.tool == result.origin.key
-    )
-    db.execute(theirs.values(conversation=newest))
+def citations_in(db: Connection, conversation: int | None) -> list[Citation]:
+    """A task's result may repeat all that the task has read."""
+    read = select(citations.c.chat, citations.c.message_id, citations.c.author)
+    return [Citation(*row) for row in db.execute(read.filter_by(conversation=conversation).distinct())]
 
 
 def _grants_in(db: Connection, conversation: int | None, bot: BotId, task: TurnRequest) -> Grants:

@@ -8,7 +8,7 @@ from zeroclaw_providers import AssistantMessage, ToolResult
 
 from ...agent.run import Ending
 from ...core.conversation import Body
-from ...core.parts import Kind, MessagePart, Source, UserInput
+from ...core.parts import Citation, MessagePart, Source, UserInput
 from ...core.request import TASK, Content, Parent, Trigger, TurnOptions, TurnRequest
 from ...core.text import clipped, digest
 from ...tools.contract import ToolContext
@@ -30,9 +30,14 @@ _TOLD = "A task that you started in the background ended early. The user was sho
 
 
 def task_request(
-    prompt: str, context: ToolContext, message_ids: Collection[str], options: TurnOptions, waits: bool
+    prompt: str,
+    context: ToolContext,
+    parent: TurnRequest,
+    turn: Sequence[Body],
+    options: TurnOptions,
+    waits: bool,
 ) -> TurnRequest:
-    """It is the same after a restart."""
+    """It is the same after a restart. `turn` holds the parent's messages so far."""
     caller = context.caller
     assert caller.place
     lane = f"{lane_prefix(context.turn)}{digest(context.key)[:12]}"
@@ -43,15 +48,15 @@ def task_request(
         is_public_thread=caller.is_public_thread,
         parent=Parent(context.turn, context.conversation, caller.place.lane, waits),
     )
-    content = Content(prompt, parts=_parts(_BRIEF, "delegated", prompt, message_ids))
+    asked = [part for body in turn if isinstance(body, UserInput) for part in body.parts]
+    message_ids = parent.source_ids | {part.source.message_id for part in asked if part.kind == "own"}
+    forwarded = (author for part in asked if part.kind == "forwarded" for author in part.source.authors)
+    delegated = MessagePart(
+        "delegated", prompt, tools=(lane,), citations=tuple(map(Citation.of_author, forwarded))
+    )
+    content = Content(prompt, parts=_parts(_BRIEF, delegated, message_ids))
     place = replace(caller.place, lane=lane)
     return TurnRequest(origin, place, caller.sender, content, options=options, zone=caller.zone)
-
-
-def sources_of(parent: TurnRequest, turn: Sequence[Body]) -> set[str]:
-    """The ids of the messages that led to the parent's turn, or have joined it."""
-    asked = (part for body in turn if isinstance(body, UserInput) for part in body.parts)
-    return parent.source_ids | {part.source.message_id for part in asked if part.kind == "own"}
 
 
 def lane_prefix(turn: str) -> str:
@@ -64,7 +69,9 @@ def parent_turn(place: Place) -> str:
     return (place.lane or "").split(".")[1]
 
 
-def result_request(task: TurnRequest, title: str, ending: Ending, messages: Sequence[Body]) -> TurnRequest:
+def result_request(
+    task: TurnRequest, title: str, ending: Ending, messages: Sequence[Body], cited: Sequence[Citation]
+) -> TurnRequest:
     """What an unfinished task has found is posted as it is: the model or a budget may be what failed."""
     assert isinstance(task.origin, Trigger) and task.parent
     answer = answer_in(messages) if ending.outcome == "answered" else None
@@ -79,11 +86,12 @@ def result_request(task: TurnRequest, title: str, ending: Ending, messages: Sequ
             messages = [one for one in messages if not isinstance(one, ToolResult)]
         text = f'The task "{title}" did not finish. {findings_in(messages)}'.strip()
         options = replace(options, verbatim=True)
+    result = MessagePart("result", text, tools=(task.origin.key,), citations=tuple(cited))
     return replace(
         task,
         origin=replace(task.origin, source=RESULT, parent=None),
         place=replace(task.place, lane=task.parent.lane),
-        content=Content(text, parts=_parts(note, "result", text, task.source_ids, (task.origin.key,))),
+        content=Content(text, parts=_parts(note, result, task.source_ids)),
         options=options,
     )
 
@@ -109,16 +117,11 @@ def findings_in(messages: Sequence[Body]) -> str:
     return ""
 
 
-def _parts(
-    note: str, kind: Kind, text: str, message_ids: Collection[str], cited_as: tuple[str, ...] = ()
-) -> tuple[MessagePart, ...]:
-    """They name each message that led to the task, so that deleting any of those erases them.
-
-    A result is also `cited_as` if it came of a tool named after its task, and goes with what the task read.
-    """
+def _parts(note: str, written: MessagePart, message_ids: Collection[str]) -> tuple[MessagePart, ...]:
+    """They name each message that led to the task, so that deleting any of those erases them."""
     first, *others = (Source(message_id=id) for id in sorted(message_ids) or [""])
     return (
         MessagePart("note", note),
-        MessagePart(kind, text, first, tools=cited_as),
-        *(MessagePart(kind, source=source) for source in others),
+        replace(written, source=first),
+        *(MessagePart(written.kind, source=source) for source in others),
     )

@@ -16,7 +16,7 @@ from ...store import Store
 from ...tools.contract import Arguments, GuardedTool, ToolContext, ToolError, boolean, schema, string
 from ...tools.toolset import ToolsetContext
 from .records import TaskRecords
-from .requests import SPAWN, answer_in, findings_in, sources_of, task_request
+from .requests import SPAWN, answer_in, findings_in, task_request
 
 MAX_PROMPT_CHARS = 20_000
 
@@ -68,8 +68,7 @@ class Spawning:
         options = await self._options(bot, toolset, arguments.get("agent"))
         options = replace(options, is_unattended=parent.options.is_unattended)
         waits = not arguments.get("background") or parent.options.is_one_off
-        message_ids = sources_of(parent, toolset.seen.turn)
-        task = task_request(arguments["prompt"], context, message_ids, options, waits)
+        task = task_request(arguments["prompt"], context, parent, toolset.seen.turn, options, waits)
         if not waits:
             await self._start(bot, task, context.caller)
             return _STARTED
