@@ -16,6 +16,7 @@ from tests.zeroclaw.test_store import AWKWARD, BOT, KILLED, database, postgres, 
 from zeroclaw.core.conversation import ConversationState, Entry
 from zeroclaw.core.ids import NOBODY, Scope
 from zeroclaw.core.redact import Redactor
+from zeroclaw.features.erasure.purge import finish_erasures
 from zeroclaw.features.memory import excerpts, search_index
 from zeroclaw.features.memory import fact_records as facts
 from zeroclaw.features.memory.fact_records import Fact, Facts
@@ -120,6 +121,24 @@ async def test_a_conversation_that_goes_leaves_the_index(store, how):
         count = select(func.count()).select_from(table)
         assert await store.database.run(lambda db, count=count: db.scalar(count)) == 0
     assert not await SearchIndex(store.database).extend(id)
+
+
+async def test_the_words_of_an_expired_conversation_leave_the_index_in_the_same_pruning(store):
+    await chat(store, "zk449921")
+    assert await found(store, "zk449921")
+    await store.deletions.prune(math.inf)
+    await finish_erasures(store.database)
+    assert not await store.deletions.owed_purges()
+    if store.database.is_sqlite:
+        blocks = "SELECT block FROM passage_terms_data"
+        index = await store.database.read(lambda db: b"".join(db.exec_driver_sql(blocks).scalars()))
+        assert b"zk449921" not in index
+
+
+async def test_a_pruning_that_deletes_no_indexed_words_owes_no_merge(store):
+    await chat(store, "plums")
+    assert await store.deletions.prune(math.inf) == 1
+    assert not await store.deletions.owed_purges()
 
 
 async def test_the_last_releases_conversations_are_indexed_in_batches(database, monkeypatch):

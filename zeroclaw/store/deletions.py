@@ -7,7 +7,7 @@ import uuid
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, select
+from sqlalchemy import ColumnElement, Connection, Row, bindparam, select
 
 from zeroclaw_config.ids import BotId
 
@@ -84,7 +84,7 @@ class Deletions(Repository):
 
     @transaction
     def note_purged(self, db: Connection, ids: Sequence[str]) -> None:
-        db.execute(owed_purges.delete().where(owed_purges.c.id.in_(ids)))
+        db.execute(owed_purges.delete().filter_by(id=bindparam("which")), [{"which": id} for id in ids])
 
 
 def _tell_hooks(db: Connection, ids: Sequence[int], hooks: Hooks) -> None:
@@ -108,6 +108,7 @@ def _sweep_some(db: Connection) -> int | None:
     """Returns how many messages it deleted, or None if nothing was left to do."""
     ids = db.scalars(select(deleted_conversations.c.id).limit(STEP_CONVERSATIONS)).all()
     count = 0
+    had_terms = False
     for id in ids:
         if count >= STEP_ROWS:
             break
@@ -116,10 +117,14 @@ def _sweep_some(db: Connection) -> int | None:
         for table in (messages, sources):
             db.execute(table.delete().where(table.c.conversation == id, table.c.seq >= min(seqs, default=0)))
         count += len(seqs)
-        if not shorten_index(db, id, STEP_ROWS) and not seqs:
+        if shorten_index(db, id, STEP_ROWS):
+            had_terms = True
+        elif not seqs:
             for table in (blobs, citations):
                 db.execute(table.delete().filter_by(conversation=id))
             db.execute(deleted_conversations.delete().filter_by(id=id))
+    if had_terms:
+        owe_merge(db)
     return count if ids else None
 
 
