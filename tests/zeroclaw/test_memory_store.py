@@ -4,6 +4,7 @@ import asyncio
 import math
 import random
 import time
+from datetime import UTC
 from functools import partial
 
 import pytest
@@ -229,7 +230,7 @@ def test_a_result_fits_its_size_and_gives_each_date_and_speaker():
     text = "Hello there! The plums are in the cellar, behind the jars. " + "So long. " * 20
     ranked = [Passage(n, 10 * 86400 + 43200, "Al", text) for n in range(50)]
     chosen = excerpts.fit(ranked, ["plums"], 1500)
-    shown = excerpts.render(chosen)
+    shown = excerpts.render(chosen, UTC)
     assert len(shown) <= 1500 and shown.startswith("1970-01-11\nAl: Hello")
     assert chosen[0].text == text and "behind the jars" in chosen[-1].text and "…" in chosen[-1].text
 

@@ -57,7 +57,9 @@ async def exported(stage):
     return (await invoke(stage.home, "history", "export")).stdout
 
 
-async def test_the_model_is_told_where_it_is_and_what_it_cannot_do(everywhere):
+async def test_the_model_is_told_where_it_is_and_what_it_cannot_do(everywhere, monkeypatch):
+    monkeypatch.setattr("zeroclaw.chat.turns.whereabouts.PATIENCE_SECS", 30)
+    monkeypatch.setattr("zeroclaw_channels.slack.directory.PATIENCE_SECS", 30)
     stage, ops = everywhere, everywhere.platform.group("harbour-ops")
     stage.channel["excluded_tools"] = ["shell"]
     await stage.start()
@@ -451,7 +453,7 @@ async def test_a_profiles_zone_counts_until_the_person_chooses_one(tmp_path):
     async with staged(tmp_path, "slack") as stage:
         stage.platform.profiles[ALICE] = {"tz": "Asia/Kolkata"}
         await stage.start()
-        job = {"text": "go", "at": "2031-01-01T09:00"}
+        job = {"text": "go", "at": f"{time.gmtime().tm_year + 2}-01-01T09:00"}
         assert "09:00 (Asia/Kolkata)" in await use(stage, "cron_add", job)
         await stage.ask("!timezone Asia/Tokyo", "Tokyo")
         assert "09:00 (Asia/Tokyo)" in await use(stage, "cron_add", job)

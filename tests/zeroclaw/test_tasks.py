@@ -515,10 +515,11 @@ async def test_a_search_that_is_under_way_keeps_nothing_of_what_is_deleted_meanw
     assert "xk449921" not in await stored(stage) + stage.model.requests[-1].text
 
 
-async def test_a_result_stays_when_a_message_goes_that_its_task_has_not_found(stage):
-    ops, _ = await searched_group(stage, [spawn()])
+@pytest.mark.parametrize("call", [spawn(), ("history_search", {"query": "locker"})], ids=["task", "search"])
+async def test_a_result_stays_when_a_message_goes_that_was_not_found(stage, call):
+    ops, _ = await searched_group(stage, [call])
     other = await stage.say("good morning", ops, user=BOB, mention=True)
-    await stage.ask("look it up", "Read it.", ops, mention=True)
+    await stage.ask("look it up", "Read it." if call == spawn() else "Tool:", ops, mention=True)
     await stage.platform.delete(ops, other)
     await holds(stage, "good morning", False)
-    assert "He wrote xk449921" in await stored(stage)
+    assert "was erased" not in await stored(stage)

@@ -131,10 +131,10 @@ def file_name(part: MessagePart) -> str:
     return " ".join(PurePath(part.saved_as).name.split())
 
 
-def is_quotation_of(quoted: set[str], answer: set[str]) -> bool:
+def is_quotation_of(quoted: set[str], answer: Collection[str]) -> bool:
     """Both are given as their `words`."""
     shorter = min(len(quoted), len(answer))
-    return shorter > 0 and len(quoted & answer) >= MIN_SHARED_WORDS * shorter
+    return shorter > 0 and len(quoted.intersection(answer)) >= MIN_SHARED_WORDS * shorter
 
 
 def words(text: str) -> set[str]:

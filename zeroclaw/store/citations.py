@@ -1,10 +1,11 @@
 """Which chat messages a tool's result repeats, so that it goes when one of them is taken back."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import asdict
 
-from sqlalchemy import ColumnElement, Connection, select
+from sqlalchemy import ColumnElement, Connection, bindparam, select
 
 from zeroclaw_channels import Place
 
@@ -15,6 +16,16 @@ from .database import Repository, transaction
 from .keys import place_from_key
 from .rewrites import rewrite
 from .schema.core import citations, conversations, messages
+
+# A later turn quotes a result if its question was edited, or asked again.
+_HOLDING = (
+    messages.select()
+    .filter_by(conversation=bindparam("which"))
+    .where(
+        messages.c.turn.in_(bindparam("turns", expanding=True)) | messages.c.body.like(bindparam("quoting"))
+    )
+    .order_by(messages.c.seq)
+)
 
 
 class Citations(Repository):
@@ -32,15 +43,13 @@ def erase_results_citing(db: Connection, which: ColumnElement[bool]) -> set[Plac
 
     The citations stay, since a turn that is running may be about to store its result.
     """
-    places: set[Place] = set()
-    citing = select(citations.c.conversation, citations.c.tool).where(which)
-    for id, tool in db.execute(citing.distinct()).all():
-        of_tool = (citations.c.conversation == id) & (citations.c.tool == tool)
-        turns = select(citations.c.turn).where(which, of_tool).correlate(None)
-        # A later turn quotes the result if its question was edited, or asked again.
-        is_quoted = messages.c.body.like(f'%"tools":[%{json.dumps(tool)}%')
-        holding = messages.select().filter_by(conversation=id).where(messages.c.turn.in_(turns) | is_quoted)
-        rows = db.execute(holding.order_by(messages.c.seq))
+    turns = defaultdict(list)
+    citing = select(citations.c.conversation, citations.c.tool, citations.c.turn).where(which)
+    for id, tool, turn in db.execute(citing.distinct()):
+        turns[id, tool].append(turn)
+    for (id, tool), own in turns.items():
+        quoting = f'%"tools":[%{json.dumps(tool)}%'
+        rows = db.execute(_HOLDING, {"which": id, "turns": own, "quoting": quoting})
         rewrite(db, id, [], list(Lookups(0, tools=[tool]).erased_in([entry_of(row) for row in rows])))
-        places.update(map(place_from_key, db.scalars(select(conversations.c.place).filter_by(id=id))))
-    return places
+    places = select(conversations.c.place).where(conversations.c.id.in_({id for id, _ in turns}))
+    return set(map(place_from_key, db.scalars(places))) if turns else set()

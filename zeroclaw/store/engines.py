@@ -52,6 +52,8 @@ def postgres(url: URL) -> Engine:
     @event.listens_for(engine, "connect")
     def configure(connection: Any, _: object) -> None:
         connection.execute(f"SET idle_in_transaction_session_timeout = '{STALLED_TRANSACTION_SECS}s'")
+        # A plan that is kept suits the average conversation, and may read the whole of a long one.
+        connection.execute("SET plan_cache_mode = force_custom_plan")
         connection.commit()
 
     return engine

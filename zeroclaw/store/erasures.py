@@ -13,7 +13,7 @@ from itertools import groupby
 from operator import attrgetter
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, Select, bindparam, func, or_, select
+from sqlalchemy import ColumnElement, Connection, Row, Select, bindparam, exists, func, or_, select
 
 from zeroclaw_providers import AssistantMessage
 
@@ -24,7 +24,7 @@ from ..core.parts import QUOTATIONS, MessagePart, UserInput
 from .conversations import entry_of
 from .quotations import AnswerIndex
 from .schema.columns import on_platform, unindexed
-from .schema.core import bots, conversations, messages, sources
+from .schema.core import bots, citations, conversations, messages, sources
 
 TURNS_AT_ONCE = 200
 FEW_FILES = 10
@@ -94,8 +94,10 @@ class ChatErasure:
         if lookups.since == math.inf:
             return
         # Only a call, a result or a list of calls has these, so most turns are never decoded.
-        marks = ['"call_id"', '"tools"'] if lookups.files else [json.dumps(tool) for tool in lookups.tools]
-        mentioning = select(messages.c.turn).where(_IS_LATER, _has_any(marks)).order_by(messages.c.seq)
+        may_hold = (
+            _has_any(['"call_id"', '"tools"']) if lookups.files else or_(*map(_is_uncited, lookups.tools))
+        )
+        mentioning = select(messages.c.turn).where(_IS_LATER, may_hold).order_by(messages.c.seq)
         for id, start in self._starts(lookups.since):
             turns = dict.fromkeys(self._db.scalars(mentioning, {"which": id, "start": start}))
             for rows in self._turns(_TURNS, id, list(turns)):
@@ -199,6 +201,12 @@ class ChatErasure:
         if row and isinstance(body := entry_of(row).body, UserInput) and body.is_reminder:
             return [entry_of(one) for one in self._db.execute(_TURNS, {"which": id, "turns": [row.turn]})]
         return []
+
+
+def _is_uncited(tool: str) -> ColumnElement[bool]:
+    """Names the tool, in a turn whose results of it have no citations to go by."""
+    of_turn = (citations.c.conversation == messages.c.conversation) & (citations.c.turn == messages.c.turn)
+    return _has_any([json.dumps(tool)]) & ~exists().where(of_turn, citations.c.tool == tool)
 
 
 def _has_any(texts: Sequence[str]) -> ColumnElement[bool]:

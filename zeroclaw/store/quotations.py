@@ -22,17 +22,20 @@ class AnswerIndex:
         for number, answer in enumerate(self._answers):
             for word in answer:
                 self._by_word[word].append(number)
+        self._counts = {word: len(numbers) for word, numbers in self._by_word.items()}
         for number, answer in enumerate(self._answers):
-            for word in self._rarest(answer):
+            for word in self._rarest(answer, len(answer)):
                 self._by_rare_word[word].append(number)
 
     def is_quoted_by(self, text: str) -> bool:
         quoted = words(text)
-        longer = (self._by_word.get(word, ()) for word in self._rarest(quoted))
-        shorter = (self._by_rare_word[word] for word in self._by_rare_word.keys() & quoted)
+        known = self._by_word.keys() & quoted
+        longer = (self._by_word[word] for word in self._rarest(known, len(quoted)))
+        shorter = (self._by_rare_word[word] for word in self._by_rare_word.keys() & known)
         candidates = set[int]().union(*longer, *shorter)
-        return any(is_quotation_of(quoted, set(self._answers[number])) for number in candidates)
+        return any(is_quotation_of(quoted, self._answers[number]) for number in candidates)
 
-    def _rarest(self, among: Collection[str]) -> list[str]:
-        may_lack = len(among) - math.ceil(MIN_SHARED_WORDS * len(among))
-        return sorted(among, key=lambda word: len(self._by_word.get(word, ())))[: may_lack + 1]
+    def _rarest(self, known: Collection[str], length: int) -> list[str]:
+        """Of a text of so many words. The rarest of all are those that no answer has, and are left out."""
+        needed = len(known) - math.ceil(MIN_SHARED_WORDS * length) + 1
+        return sorted(known, key=self._counts.__getitem__)[:needed] if needed > 0 else []

@@ -48,7 +48,8 @@ from ...store.steps import STEP_CONVERSATIONS, STEP_ROWS, step
 
 T = TypeVar("T")
 
-_TURNS_AT = select(messages.c.seq, messages.c.turn).where(
+# Without `at`, SQLite would read the whole conversation from the index of turns.
+_TURNS_AT = select(messages.c.seq, messages.c.turn, messages.c.at).where(
     messages.c.conversation == bindparam("which"), messages.c.seq.in_(bindparam("seqs", expanding=True))
 )
 
@@ -149,7 +150,7 @@ def _erase_results(person: PersonId, ids: Collection[int], db: Connection) -> No
 def _still_there(db: Connection, id: int, turns: Mapping[int, str]) -> set[int]:
     """The positions that still hold these turns. One that a deletion has freed may be another's by now."""
     rows = db.execute(_TURNS_AT, {"which": id, "seqs": list(turns)})
-    return {seq for seq, turn in rows if turns[seq] == turn}
+    return {seq for seq, turn, _ in rows if turns[seq] == turn}
 
 
 def _in_steps(changes: Iterable[tuple[int, T]]) -> Iterator[dict[int, list[T]]]:
