@@ -12,6 +12,7 @@ from tests.zeroclaw.shell import invoke
 from tests.zeroclaw.test_memory import EmbeddingServer, turn
 from tests.zeroclaw.test_memory_store import database, postgres, store, url
 from zeroclaw.core.redact import Redactor
+from zeroclaw.features.erasure.purge import finish_erasures
 from zeroclaw.features.knowledge import indexer, library, ranking
 from zeroclaw.features.knowledge.feature import render
 from zeroclaw.features.knowledge.index import Index
@@ -64,6 +65,18 @@ def shelf(tmp_path, store, monkeypatch):
     """Only the tests start sweeps."""
     monkeypatch.setattr(library.Library, "_catch_up", lambda _: asyncio.sleep(0))
     return Shelf(tmp_path / "home", store.database)
+
+
+async def test_the_words_of_a_removed_file_leave_the_index_at_the_next_pruning(shelf):
+    file = shelf.put("a.md", "zk449921")
+    assert "a.md" in await shelf.search("zk449921")
+    file.unlink()
+    assert "a.md" not in await shelf.search("zk449921")
+    await finish_erasures(shelf.database)
+    if shelf.database.is_sqlite:
+        blocks = "SELECT block FROM passage_terms_of_files_data"
+        index = await shelf.database.read(lambda db: b"".join(db.exec_driver_sql(blocks).scalars()))
+        assert b"zk449921" not in index
 
 
 def test_passages_follow_headings_and_pages():

@@ -10,6 +10,7 @@ from sqlalchemy import Connection, Row, select
 from ...search import full_text
 from ...search.vectors import BATCH_PASSAGES, Vector, nearest
 from ...store.database import Database, Repository, reading, transaction
+from ...store.deletions import owe_merge
 from ...store.schema.knowledge import file_passages, file_terms, file_vectors, knowledge_files
 from .passages import Passage
 from .sources import PICTURE
@@ -162,6 +163,7 @@ class Index(Repository):
         if db.execute(file_passages.delete().where(file_passages.c.id.between(first, last))).rowcount:
             db.execute(file_vectors.delete().where(file_vectors.c.id.between(first, last)))
             db.execute(file_terms.delete().where(file_terms.c.rowid.between(first, last)))
+            owe_merge(db)
 
     def _id_of(self, file: int) -> int:
         """That of its first passage."""
