@@ -1,12 +1,19 @@
 """What people do. Each action gets the world and a person, and happens in `world.place`."""
 
 import asyncio
+import base64
+import io
 import re
 from dataclasses import replace
+from functools import partial
+from unittest.mock import patch
 
+from PIL import Image
+from PIL.PngImagePlugin import PngInfo
 from yarl import URL
 
 from tests.sims import mcp, web
+from tests.sims.model import Answer
 from tests.sims.server import eventually
 from zeroclaw.cli.forget import erase
 from zeroclaw.core.ids import PersonId
@@ -14,6 +21,8 @@ from zeroclaw.features.backup.archive import back_up, restore
 from zeroclaw.features.backup.files import roots_of
 from zeroclaw.store.database import FILE_NAME
 from zeroclaw_channels import Attachment, Inbound, Place, Rating, Sender
+from zeroclaw_channels.streaming import crowding
+from zeroclaw_channels.streaming.crowding import Crowding
 
 from .words import WORD
 from .world import AUDIENCES, GROUPS, PEOPLE, PRIVATE_THREAD, PUBLIC_THREAD, WEB_TOKENS, audience_of, quote_of
@@ -56,7 +65,8 @@ async def quote(world, person):
 async def forward(world, person):
     if (original := recent(world, anywhere=True)) and world.is_admitted(person):
         passed_on = replace(quote_of(original), attachments=(), message_id="", is_verified=False)
-        said = world.compose(person, forwards=(passed_on,))
+        is_addressed = not world.place.group or world.random.random() < 0.5
+        said = world.compose(person, forwards=(passed_on,), addressed=is_addressed)
         world.words.share(original.word, person, audience_of(world.place), said.inbound.id)
         await world.send(said)
 
@@ -97,6 +107,39 @@ async def take_back_during_a_turn(world, person):
         world.random.choice([running, waiting, older or running])
     )
     running.gate.set()
+
+
+@action(4)
+async def be_answered_in_a_crowd(world, person):
+    """Edits are scarce, so the reply goes on in a new message. Some meet a deletion or a restart there."""
+    if not world.is_admitted(person):
+        return
+    said = world.compose(person)
+    id = said.inbound.id
+    first, second = (world.words.new("a paragraph", person, audience_of(world.place), id) for _ in "12")
+    screen = world.platform.screens.setdefault(world.place.chat, {})
+    text = f"First {first} here.\n\nSecond {second} here.\n\nLast {said.answer}"
+    said.reply = lambda _: Answer(text, pauses={second: lambda: first in str(screen)})
+    said.gate = asyncio.Event()
+    mishap = world.random.choice([None, "deletion", "restart"])
+    with (
+        patch.multiple(Crowding, edits_are_scarce=True, _send_is_sooner=lambda *_: True),
+        patch.object(crowding, "SPACING_SECS", 0),
+    ):
+        await world.send(said)
+        await eventually(lambda: second in str(screen), "the second paragraph")
+        assert not any(first in shown and second in shown for shown in screen.values())
+    if mishap == "deletion":
+        await eventually(lambda: "Last" in str(screen.get(max(screen))), "the last write")
+        await world.delete(said)
+    elif mishap == "restart":
+        await world.stage.crash()
+        await world.stage.start()
+    said.gate.set()
+    await world.stage.rests()
+    counts = [str(screen).count(word) for word in (first, second)]
+    if counts != ([0, 0] if mishap == "deletion" else [1, 1]):
+        world.problems.append(f"After {mishap}, the paragraphs are shown {counts} times.")
 
 
 @action(15)
@@ -153,11 +196,14 @@ async def look_things_up(world, person):
 
 @action(15)
 async def start_a_task(world, person):
-    """Its prompt repeats the message. Some are deleted, or meet a restart, while the task runs."""
+    """Its prompt repeats the message, and its result what it finds. Some meet a deletion or a restart."""
     if not world.is_admitted(person):
         return
     said = world.compose(person)
     task = world.task_for(said)
+    if wanted := recent(world):
+        task.calls = [("history_search", {"query": f"topic{wanted.inbound.id}"})]
+        task.reply = partial(repeat_what_was_found, task)
     background = world.random.random() < 0.6
     said.calls = [("spawn_subagent", {"prompt": task.inbound.text, "background": background})]
     mishap = world.random.choice([None, None, "deletion", "restart"])
@@ -175,6 +221,15 @@ async def start_a_task(world, person):
         await world.stage.crash()
         await world.stage.start()
     task.gate.set()
+    if wanted and world.random.random() < 0.5:
+        await world.settle()
+        await world.delete(wanted)
+
+
+def repeat_what_was_found(task, messages):
+    """Only in the task itself. What the chat is told stays, as does any answer that follows a search."""
+    is_in_task = "<delegated-task>" in messages[0]["content"]
+    return Answer(" ".join([task.answer, *WORD.findall(messages[-1]["content"] if is_in_task else "")]))
 
 
 @action(5)
@@ -374,6 +429,27 @@ async def use_the_web(world, person):
     shown = await web.screen(stage, session, token)
     assert sum(said.answer in message["text"] for message in shown) == 1
     world.check_response([shown, await web.call(stage, "GET /api/sessions", token)])
+
+
+@action(8)
+async def send_a_picture_to_the_api(world, person):
+    """Its word is a comment in the file."""
+    said = world.compose_on_the_web(person, [("content_search", {"pattern": "zq"})])
+    word = world.words.new("a picture", f"web{person}", f"web{person}", said.inbound.id)
+    url = f"data:image/png;base64,{picture_with(word)}"
+    content = [{"type": "text", "text": said.inbound.text}, {"type": "image_url", "image_url": {"url": url}}]
+    body = {"model": "default", "messages": [{"role": "user", "content": content}]}
+    response = await web.call(world.stage, "POST /v1/chat/completions", WEB_TOKENS[person], json=body)
+    assert said.answer in str(response) and picture_with(word) in world.stage.model.requests[0].text
+    world.check_response(response)
+
+
+def picture_with(word):
+    """In base64."""
+    file, comments = io.BytesIO(), PngInfo()
+    comments.add_text("Comment", word)
+    Image.new("RGB", (8, 8)).save(file, "PNG", pnginfo=comments)
+    return base64.b64encode(file.getvalue()).decode()
 
 
 @action(5)

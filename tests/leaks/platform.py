@@ -6,6 +6,7 @@ import itertools
 from zeroclaw_channels import Place, Sender
 from zeroclaw_channels.channel import Channel
 from zeroclaw_channels.chats import ChatInfo, Chats, Location, Post, Rights
+from zeroclaw_channels.inbound import authors_of, with_inline
 from zeroclaw_channels.markdown.dialect import PlainDialect
 
 
@@ -119,7 +120,9 @@ class MemoryChats(Chats):
         for said in reversed(list(self._world.messages.values())):
             inbound = said.inbound
             if inbound.place.chat == place.chat and inbound.sent_at >= (since or 0):
-                yield Post(inbound.id, inbound.sender, inbound.text, inbound.sent_at)
+                text = with_inline(inbound, inbound.forwards).text
+                authors = authors_of(inbound.forwards)
+                yield Post(inbound.id, inbound.sender, text, inbound.sent_at, forwarded_from=authors)
 
     async def find_person(self, reference):
         return Sender(reference) if len(reference) == 2 else None

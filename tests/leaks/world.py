@@ -1,10 +1,12 @@
 """The real daemon among a few people. Each request, screen and log line is checked as it is made."""
 
 import asyncio
+import base64
 import contextlib
 import logging
 import re
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 from unittest.mock import patch
@@ -40,6 +42,7 @@ TEXTS = (
     "web_messages.body",
     "archive.text",
     "file_passages.text",
+    "blobs.data",
 )
 PASTS = ("archive", "history", "history", "memory")
 """Where a group's past comes from. Each seed has one of these, in turn."""
@@ -60,6 +63,8 @@ class Said:
     gate: asyncio.Event | None = None
     """Holds the model's answer open."""
     is_asked: bool = False
+    reply: Callable | None = None
+    """Makes the model's answer from the messages, in place of the plain `answer`."""
 
 
 class World(logging.Handler):
@@ -250,6 +255,8 @@ class World(logging.Handler):
         """A summary repeats the words that it is made from, as a real one would."""
         self._check("a request", seen.text, audience_of(self.place))
         system, *messages = seen.body["messages"]
+        for image in (image for message in messages for image in message.get("images", ())):
+            self._check("a request", base64.b64decode(image).decode("latin-1"), audience_of(self.place))
         if system["content"] == INSTRUCTIONS:
             return Answer(
                 "Said:" + ",".join(list(dict.fromkeys(WORD.findall(seen.text)))[-SUMMARISED_WORDS:])
@@ -259,12 +266,13 @@ class World(logging.Handler):
             self.has_gone_on = True
             return Answer(calls=self.waiting_calls) if messages[-1] is question else Answer("Went on.")
         said = self._scripts[re.findall(r"topic(\d+)", str(question["content"]))[-1]]
-        said.is_asked = True
         if others := set(re.findall(r"desk_of_(\d+)", seen.text)) - {said.inbound.sender.id, *self.linked}:
             self.problems.append(f"{said.inbound.sender.id} is offered the tools of {others}.")
         if said.calls and messages[-1] is question:
             return Answer(calls=said.calls)
-        return Answer(said.answer, gate=said.gate)
+        said.is_asked = True
+        answer = said.reply(messages) if said.reply else Answer(said.answer)
+        return replace(answer, gate=said.gate)
 
 
 def quote_of(said):
@@ -284,13 +292,17 @@ def _stored(gone, db):
     for name in TEXTS:
         table, column = name.split(".")
         texts = db.scalars(select(metadata.tables[table].c[column]))
-        found[name] = gone.intersection(WORD.findall(" ".join(filter(None, texts))))
+        found[name] = gone.intersection(WORD.findall(" ".join(map(str, texts))))
     return [f"{name} still holds {words}" for name, words in found.items() if words]
 
 
 def _saved(gone, folder):
     files = (path for path in folder.rglob("*") if path.is_file())
-    return [f"{path} is still there" for path in files if gone.intersection(WORD.findall(path.read_text()))]
+    return [
+        f"{path} is still there"
+        for path in files
+        if gone.intersection(WORD.findall(path.read_text("latin-1")))
+    ]
 
 
 @contextlib.asynccontextmanager
