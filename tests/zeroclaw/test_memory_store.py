@@ -4,6 +4,7 @@ import asyncio
 import math
 import random
 import time
+from datetime import UTC
 from functools import partial
 
 import pytest
@@ -16,6 +17,7 @@ from tests.zeroclaw.test_store import AWKWARD, BOT, KILLED, database, postgres, 
 from zeroclaw.core.conversation import ConversationState, Entry
 from zeroclaw.core.ids import NOBODY, Scope
 from zeroclaw.core.redact import Redactor
+from zeroclaw.features.erasure.purge import finish_erasures
 from zeroclaw.features.memory import excerpts, search_index
 from zeroclaw.features.memory import fact_records as facts
 from zeroclaw.features.memory.fact_records import Fact, Facts
@@ -115,11 +117,29 @@ async def test_withdrawn_messages_and_tool_results_are_not_found(store):
 async def test_a_conversation_that_goes_leaves_the_index(store, how):
     id = await chat(store, "plums")
     assert await found(store, "plums")
-    await (store.conversations.delete([id]) if how == "deleted" else store.conversations.prune(math.inf))
+    await (store.deletions.delete([id]) if how == "deleted" else store.deletions.prune(math.inf))
     for table in (memory_tables.passages, memory_tables.passage_terms, memory_tables.index_progress):
         count = select(func.count()).select_from(table)
         assert await store.database.run(lambda db, count=count: db.scalar(count)) == 0
     assert not await SearchIndex(store.database).extend(id)
+
+
+async def test_the_words_of_an_expired_conversation_leave_the_index_in_the_same_pruning(store):
+    await chat(store, "zk449921")
+    assert await found(store, "zk449921")
+    await store.deletions.prune(math.inf)
+    await finish_erasures(store.database)
+    assert not await store.deletions.owed_purges()
+    if store.database.is_sqlite:
+        blocks = "SELECT block FROM passage_terms_data"
+        index = await store.database.read(lambda db: b"".join(db.exec_driver_sql(blocks).scalars()))
+        assert b"zk449921" not in index
+
+
+async def test_a_pruning_that_deletes_no_indexed_words_owes_no_merge(store):
+    await chat(store, "plums")
+    assert await store.deletions.prune(math.inf) == 1
+    assert not await store.deletions.owed_purges()
 
 
 async def test_the_last_releases_conversations_are_indexed_in_batches(database, monkeypatch):
@@ -210,7 +230,7 @@ def test_a_result_fits_its_size_and_gives_each_date_and_speaker():
     text = "Hello there! The plums are in the cellar, behind the jars. " + "So long. " * 20
     ranked = [Passage(n, 10 * 86400 + 43200, "Al", text) for n in range(50)]
     chosen = excerpts.fit(ranked, ["plums"], 1500)
-    shown = excerpts.render(chosen)
+    shown = excerpts.render(chosen, UTC)
     assert len(shown) <= 1500 and shown.startswith("1970-01-11\nAl: Hello")
     assert chosen[0].text == text and "behind the jars" in chosen[-1].text and "…" in chosen[-1].text
 

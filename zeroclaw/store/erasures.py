@@ -13,7 +13,7 @@ from itertools import groupby
 from operator import attrgetter
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, Select, bindparam, func, or_, select
+from sqlalchemy import ColumnElement, Connection, Row, Select, bindparam, exists, func, or_, select
 
 from zeroclaw_providers import AssistantMessage
 
@@ -24,7 +24,7 @@ from ..core.parts import QUOTATIONS, MessagePart, UserInput
 from .conversations import entry_of
 from .quotations import AnswerIndex
 from .schema.columns import on_platform, unindexed
-from .schema.core import bots, conversations, messages, sources
+from .schema.core import bots, citations, conversations, messages, sources
 
 TURNS_AT_ONCE = 200
 FEW_FILES = 10
@@ -94,8 +94,10 @@ class ChatErasure:
         if lookups.since == math.inf:
             return
         # Only a call, a result or a list of calls has these, so most turns are never decoded.
-        marks = ['"call_id"', '"tools"'] if lookups.files else [json.dumps(tool) for tool in lookups.tools]
-        mentioning = select(messages.c.turn).where(_IS_LATER, _has_any(marks)).order_by(messages.c.seq)
+        may_hold = (
+            _has_any(['"call_id"', '"tools"']) if lookups.files else or_(*map(_is_uncited, lookups.tools))
+        )
+        mentioning = select(messages.c.turn).where(_IS_LATER, may_hold).order_by(messages.c.seq)
         for id, start in self._starts(lookups.since):
             turns = dict.fromkeys(self._db.scalars(mentioning, {"which": id, "start": start}))
             for rows in self._turns(_TURNS, id, list(turns)):
@@ -117,7 +119,7 @@ class ChatErasure:
 
     def _erase_parts(self, id: int, entry: Entry, is_erased: IsErased) -> None:
         is_gone = self._is_gone(id, entry)
-        parts = [part for part in _parts(entry) if is_erased(part) or (is_gone and not part.source.author)]
+        parts = [part for part in entry.parts if is_erased(part) or (is_gone and not part.source.author)]
         if parts:
             if not is_gone:
                 self.reword(id, without_parts(self._latest(id, entry), is_erased))
@@ -138,9 +140,7 @@ class ChatErasure:
         for id, start in self._starts(self._since):
             for entry in map(entry_of, self._db.execute(quoting, {"which": id, "start": start}).all()):
                 of_bots = (
-                    part
-                    for part in _parts(entry)
-                    if part.kind in QUOTATIONS and part.source.author in authors
+                    part for part in entry.parts if part.kind in QUOTATIONS and part.source.author in authors
                 )
                 if erased := [part for part in of_bots if index().is_quoted_by(part.text)]:
                     self.reword(id, without_parts(self._latest(id, entry), erased.__contains__))
@@ -153,7 +153,7 @@ class ChatErasure:
         return {
             part.saved_as
             for id, entry in self.entries_with(is_file)
-            for part in _parts(entry)
+            for part in entry.parts
             if not (is_erased(part) or self._is_gone(id, entry))
         }
 
@@ -203,9 +203,11 @@ class ChatErasure:
         return []
 
 
+def _is_uncited(tool: str) -> ColumnElement[bool]:
+    """Names the tool, in a turn whose results of it have no citations to go by."""
+    of_turn = (citations.c.conversation == messages.c.conversation) & (citations.c.turn == messages.c.turn)
+    return _has_any([json.dumps(tool)]) & ~exists().where(of_turn, citations.c.tool == tool)
+
+
 def _has_any(texts: Sequence[str]) -> ColumnElement[bool]:
     return or_(*(messages.c.body.contains(text, autoescape=True) for text in texts))
-
-
-def _parts(entry: Entry) -> Sequence[MessagePart]:
-    return entry.body.parts if isinstance(entry.body, UserInput) else ()

@@ -16,9 +16,11 @@ from ..core.parts import UserInput
 from ..core.retraction import Retraction
 from .citations import erase_results_citing
 from .codec import REQUEST
-from .conversations import entry_of, owe_merge, rewrite
+from .conversations import entry_of
+from .deletions import owe_merge
 from .erasures import ChatErasure
 from .keys import place_from_key
+from .rewrites import rewrite
 from .schema.columns import unindexed
 from .schema.core import citations, conversations, inbox, messages, sources
 
@@ -57,7 +59,8 @@ def drop_answer(db: Connection, conversation: int, turn: str) -> None:
 
 def retract_stored(db: Connection, bot: BotId, retraction: Retraction) -> Retracted:
     """Apply it to the history, the summaries, the index and the saved files."""
-    is_cited = (citations.c.chat == retraction.chat) & citations.c.message_id.in_(retraction.message_ids)
+    is_here = citations.c.chat.in_([retraction.chat, citations.c.message_id])  # as in `Retraction.is_of`
+    is_cited = is_here & citations.c.message_id.in_(retraction.message_ids)
     retracted = Retracted(erase_results_citing(db, is_cited))
     places, holders = _conversations_near(db, bot, retraction)
     if not places:
