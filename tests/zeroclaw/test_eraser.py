@@ -1,5 +1,7 @@
 """The queries that forget a person, on each database."""
 
+import pytest
+
 from tests.zeroclaw.test_store import database, export, postgres, store, url
 from zeroclaw.core.conversation import ConversationState, Entry
 from zeroclaw.core.ids import PersonId
@@ -14,7 +16,7 @@ from zeroclaw_providers import AssistantMessage, Text, ToolCall, ToolResult
 __all__ = ["database", "postgres", "store", "url"]
 
 BOT = BotId("discord.main")
-ALICE, BOB, ACCOUNT = (PersonId.of("discord", user) for user in ("1", "2", "99"))
+ALICE, BOB, CAROL, ACCOUNT = (PersonId.of("discord", user) for user in ("1", "2", "3", "99"))
 
 
 def asks(person, *quoted):
@@ -76,3 +78,19 @@ async def test_a_message_that_has_taken_a_quotations_position_meanwhile_stays(st
     await eraser.remove(BOB, found)
     [left] = await export(store, id)
     assert f"says {ALICE}" in str(left) and "taken back" not in str(left)
+
+
+async def test_the_answer_to_a_forward_goes_although_the_first_attempt_was_interrupted(store):
+    forward = MessagePart("forwarded", "tamarind", Source(BOB, is_quoted=True))
+    question = UserInput((forward, *asks(ALICE).parts), in_group=True)
+    id = await keep(store, None, [[question, answers("it says tamarind")]], ConversationState())
+
+    def interrupt(_):
+        raise InterruptedError
+
+    eraser = Eraser(store.database, [])
+    with pytest.raises(InterruptedError):
+        await eraser.remove(BOB, await eraser.find(BOB), interrupt)
+    await forget(store, BOB)
+    left = str(await export(store, id))
+    assert "tamarind" not in left and f"says {ALICE}" in left

@@ -109,23 +109,32 @@ class Eraser(Repository):
         """`progress` is told how many messages each step has dealt with."""
         database = self._database
         await database.run(owe_purge)
-        # Copies go first, and a question after its answer, because each is found through the question.
+        # Copies go first, and a question or a forward after its answer, which is found through it.
         reworded = [(part.id, entry) for part in found.shared for entry in part.changes.reworded.values()]
+        copies = [(id, entry) for id, entry in reworded if not _has_lost_forward(entry)]
+        forwards = [(id, entry) for id, entry in reworded if _has_lost_forward(entry)]
         removed = [
             (part.id, one)
             for part in found.shared
             for one in sorted(part.changes.removed.items(), reverse=True)
         ]
-        for entries in _in_steps(reworded):
-            await step(database, partial(self._reword, entries))
-            progress(sum(map(len, entries.values())))
-        for positions in _in_steps(removed):
-            await step(database, partial(self._remove_messages, positions))
-            progress(sum(map(len, positions.values())))
+        await self._change(self._reword, copies, progress)
+        await self._change(self._remove_messages, removed, progress)
+        await self._change(self._reword, forwards, progress)
         for some in _in_steps((id, None) for id in found.citing):
             await step(database, partial(_erase_results, person, some.keys()))
         await database.run(lambda db: _Person(db, person, self._features).remove_the_rest(found))
         await Deletions(database).sweep(progress)
+
+    async def _change(
+        self,
+        apply: Callable[[Mapping[int, Sequence[T]], Connection], None],
+        changes: Iterable[tuple[int, T]],
+        progress: Callable[[int], object],
+    ) -> None:
+        for some in _in_steps(changes):
+            await step(self._database, partial(apply, some))
+            progress(sum(map(len, some.values())))
 
     def _reword(self, entries: Mapping[int, Sequence[Entry]], db: Connection) -> None:
         for id, own in entries.items():
@@ -139,6 +148,10 @@ class Eraser(Repository):
             rewrite(db, id, sorted(_still_there(db, id, dict(own))), [])
         for feature in self._features:
             feature.forget_turns(db, {turn for own in positions.values() for _, turn in own}, ())
+
+
+def _has_lost_forward(entry: Entry) -> bool:
+    return any(part.kind == "forwarded" and part.is_gap for part in entry.parts)
 
 
 def _erase_results(person: PersonId, ids: Collection[int], db: Connection) -> None:
