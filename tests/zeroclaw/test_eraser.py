@@ -2,11 +2,13 @@
 
 import pytest
 
+from tests.zeroclaw.test_memory_store import searcher
 from tests.zeroclaw.test_store import database, export, postgres, store, url
 from zeroclaw.core.conversation import ConversationState, Entry
 from zeroclaw.core.ids import PersonId
 from zeroclaw.core.parts import MessagePart, Source, UserInput, reminder
 from zeroclaw.features.erasure.eraser import Eraser
+from zeroclaw.features.memory.search_index import Reach
 from zeroclaw.store.rewrites import rewrite
 from zeroclaw.store.schema.core import bots
 from zeroclaw_channels import Place
@@ -94,3 +96,21 @@ async def test_the_answer_to_a_forward_goes_although_the_first_attempt_was_inter
     await forget(store, BOB)
     left = str(await export(store, id))
     assert "tamarind" not in left and f"says {ALICE}" in left
+
+
+async def test_a_search_that_found_the_comment_on_a_forwarded_file_goes_with_its_author(store):
+    forwarded = Source(BOB, message_id="5", is_quoted=True)
+    parts = (
+        MessagePart("forwarded", "", forwarded),
+        MessagePart("own", "tamarind", Source(ALICE, message_id="5")),
+        MessagePart("file", "a list", forwarded),
+    )
+    await keep(store, "7", [[UserInput(parts, in_group=True)]], ConversationState())
+    found = await searcher(store.database).search(Reach(None), "tamarind", 1)
+    search = AssistantMessage((ToolCall("1", "history_search", "{}"),))
+    turn = [asks(CAROL), search, ToolResult("1", "history_search", "tamarind")]
+    id = await keep(store, "8", [turn], ConversationState())
+    cited = sorted(found.passages[0].citations, key=lambda one: one.author == ALICE)  # any order may come
+    await store.citations.add(id, "turn0", "history_search", cited)
+    await forget(store, ALICE)
+    assert "tamarind" not in str(await export(store, id))

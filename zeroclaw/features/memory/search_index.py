@@ -14,7 +14,7 @@ from zeroclaw_providers import AssistantMessage, ToolResult
 
 from ...core.conversation import Entry
 from ...core.ids import Scope
-from ...core.parts import QUOTATIONS, Citation
+from ...core.parts import ATTACHED, QUOTATIONS, Citation
 from ...search import full_text
 from ...search.terms import passages_of, terms_of
 from ...store.conversations import IS_OF_TASK, entry_of
@@ -46,11 +46,13 @@ _LAST_ASKED = (  # a turn that /retry has made go on has no sources of its own
     .correlate(None)
     .scalar_subquery()
 )
+# A forwarded file has its message's id but another author, and a message is cited under only one.
+_UNCITED_KINDS = sorted({*QUOTATIONS, *ATTACHED} - {"forwarded"})
 _ANSWERED = (
     select(conversations.c.place, sources.c.kind, sources.c.author, sources.c.message_id)
     .select_from(_WITH_SOURCES.join(conversations, conversations.c.id == messages.c.conversation))
     .where(messages.c.conversation == bindparam("which"), messages.c.turn == _LAST_ASKED)
-    .where(sources.c.author.is_not(None), sources.c.kind.not_in(sorted(QUOTATIONS.keys() - {"forwarded"})))
+    .where(sources.c.author.is_not(None), sources.c.kind.not_in(_UNCITED_KINDS))
 )
 
 
