@@ -1,14 +1,18 @@
 """The queries that forget a person, on each database."""
 
+from dataclasses import replace
+
 import pytest
 
 from tests.zeroclaw.test_memory_store import searcher
 from tests.zeroclaw.test_store import database, export, postgres, store, url
 from zeroclaw.core.conversation import ConversationState, Entry
 from zeroclaw.core.ids import PersonId
-from zeroclaw.core.parts import MessagePart, Source, UserInput, reminder
+from zeroclaw.core.parts import Citation, MessagePart, Source, UserInput, reminder
+from zeroclaw.core.retraction import Retraction, Wording
 from zeroclaw.features.erasure.eraser import Eraser
 from zeroclaw.features.memory.search_index import Reach
+from zeroclaw.store.retractions import retract_stored
 from zeroclaw.store.rewrites import rewrite
 from zeroclaw.store.schema.core import bots
 from zeroclaw_channels import Place
@@ -113,4 +117,19 @@ async def test_a_search_that_found_the_comment_on_a_forwarded_file_goes_with_its
     cited = sorted(found.passages[0].citations, key=lambda one: one.author == ALICE)  # any order may come
     await store.citations.add(id, "turn0", "history_search", cited)
     await forget(store, ALICE)
+    assert "tamarind" not in str(await export(store, id))
+
+
+async def test_a_second_edit_leaves_a_summary_that_was_made_after_the_first(store):
+    cited = (Citation("room", "5", BOB),)
+    result = MessagePart("result", "tamarind", Source(ALICE), tools=("task",), citations=cited)
+    id = await keep(store, None, [[UserInput((result,)), answers("done")]], ConversationState())
+
+    async def edit():
+        retraction = Retraction("room", frozenset(["5"]), Wording(BOB, "lunch"))
+        await store.database.run(lambda db: retract_stored(db, BOT, retraction))
+        return (await store.conversations.load(BOT, Place("room", group=True))).state
+
+    await store.conversations.save(id, replace(await edit(), summary="It was done.", first_kept=2), [])
+    assert (await edit()).summary == "It was done."
     assert "tamarind" not in str(await export(store, id))

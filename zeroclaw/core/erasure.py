@@ -90,7 +90,8 @@ class Lookups:
             if isinstance(body, AssistantMessage):
                 calls = {call.id: call for call in body.calls}
             elif isinstance(body, UserInput):
-                if any(self._may_hold(tool, part.text) for part in body.parts for tool in part.tools):
+                results = (part for part in body.parts if part.text != _ERASED_RESULT)
+                if any(self._may_hold(tool, part.text) for part in results for tool in part.tools):
                     yield replace(entry, body=replace(body, parts=_without_results(body.parts)))
             elif body.text != _ERASED_RESULT and self._is_copy(body, calls.get(body.call_id), entry.at or 0):
                 yield replace(entry, body=replace(body, text=_ERASED_RESULT, images=(), notice=None))
