@@ -4,6 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, Protocol, Self, TypeVar
 
+_MAX_ID_CHARS = 255
+
 
 @dataclass(frozen=True, slots=True)
 class Place:
@@ -116,6 +118,11 @@ def with_inline(said: Said, forwards: Sequence[Quote]) -> Said:
     texts = [said.text, *(labelled_forward(quote.author, quote.text) for quote in forwards)]
     files = (*said.attachments, *(file for quote in forwards for file in quote.attachments))
     return replace(said, text="\n\n".join(filter(None, texts)), attachments=files)
+
+
+def claimed_id(text: str) -> str:
+    """A user's id that the sender could have made up. Empty if it is one that no platform gives out."""
+    return text if len(text) <= _MAX_ID_CHARS and text.isprintable() else ""
 
 
 def authors_of(forwards: Iterable[Quote]) -> tuple[str, ...]:

@@ -82,6 +82,12 @@ def test_a_pasted_table_keeps_its_empty_cells_and_a_links_preview_is_left_out():
     assert heard(text="sum", attachments=cards).text == "sum\na | b | c\nx |  | 42"
 
 
+@pytest.mark.parametrize("author", ["a\0b", "a" * 3000], ids=["with a NUL", "too long"])
+def test_a_forward_names_no_author_that_a_database_would_refuse(author):
+    [forward] = heard(text="", attachments=[{"is_share": True, "author_id": author, "text": "see"}]).forwards
+    assert (forward.author_id, forward.text) == ("", "see")
+
+
 def test_every_forward_brings_its_words_and_its_files():
     cards = [
         {"is_share": True, "author_name": name, "text": "see", "files": [{"name": name, "url_private": "u"}]}

@@ -5,6 +5,7 @@ import re
 import time
 
 import pytest
+from sqlalchemy import select
 
 from tests.sims.model import Answer
 from tests.sims.platform import ALICE, BOB, MALLORY
@@ -18,6 +19,7 @@ from zeroclaw.cli.forget import erase
 from zeroclaw.core.ids import PersonId
 from zeroclaw.features.chats.transcript import Transcript
 from zeroclaw.store.schema.chats import archive
+from zeroclaw.store.schema.core import sources
 from zeroclaw.store.schema.jobs import jobs
 from zeroclaw_channels import Sender
 from zeroclaw_channels.chats import Post
@@ -511,6 +513,19 @@ async def test_a_quotation_of_a_forward_goes_with_its_author(tmp_path, platform)
         assert "xk2" in await exported(stage)
         await forget_mallory(stage)
         assert "xk2" not in await exported(stage) and "why?" in await exported(stage)
+
+
+@pytest.mark.parametrize("author", ["a\0b", "a" * 3000], ids=["with a NUL", "too long"])
+async def test_a_forward_is_stored_without_an_author_that_postgresql_would_refuse(tmp_path, author):
+    async with staged(tmp_path, "matrix") as stage:
+        ops = stage.platform.group("ops")
+        stage.channel |= {"mention_only": True, "context_messages": 5}
+        await stage.start()
+        await stage.platform.forward(ops, "buy xk2", author=author, user=BOB)
+        await stage.ask("why?", "ok", ops, mention=True)
+        authors = await stage.store.database.read(lambda db: set(db.scalars(select(sources.c.author))))
+        assert {one.user for one in authors} == {stage.platform.user_id(user) for user in (ALICE, BOB)}
+        assert "xk2" in stage.model.requests[-1].text
 
 
 async def test_what_the_bot_made_of_a_forward_goes_with_its_author(telegram):

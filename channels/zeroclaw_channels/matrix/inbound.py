@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Literal
 from urllib.parse import unquote
 
-from ..inbound import Attachment, Inbound, Quote, Sender
+from ..inbound import Attachment, Inbound, Quote, Sender, claimed_id
 from .api import Json
 from .directory import Room
 
@@ -113,7 +113,7 @@ def quote_of(event: Json, room: Room) -> Quote | None:
 def _forwarded_author(content: Json) -> str | None:
     """None unless it is marked as a forward, and empty if the mark names nobody."""
     origin = next((content[key] for key in _FORWARD_KEYS if isinstance(content.get(key), dict)), None)
-    return _clean(str(origin.get("sender", ""))) if origin else None
+    return claimed_id(_clean(str(origin.get("sender", "")))) if origin else None
 
 
 def _event_id(value: object) -> str | None:

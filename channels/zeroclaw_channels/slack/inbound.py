@@ -9,7 +9,7 @@ from collections.abc import Mapping
 
 from zeroclaw_config.schema.channels import SlackConfig
 
-from ..inbound import Attachment, Inbound, Place, Quote, Sender, authors_of
+from ..inbound import Attachment, Inbound, Place, Quote, Sender, authors_of, claimed_id
 from .content import attachment, card_text, full_text
 from .payloads import MENTION, Card, Message
 
@@ -97,7 +97,8 @@ def _forwards(message: Message, names: Mapping[str, str]) -> tuple[Quote, ...]:
 def _forward(card: Card, names: Mapping[str, str]) -> Quote:
     """Anybody can post a card that claims an author."""
     files = tuple(map(attachment, card.files))
-    return Quote(card.author_name, card_text(card, names), files, card.author_id, is_verified=False)
+    author_id = claimed_id(card.author_id)
+    return Quote(card.author_name, card_text(card, names), files, author_id, is_verified=False)
 
 
 def _attachments(message: Message) -> tuple[Attachment, ...]:
