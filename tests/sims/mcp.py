@@ -66,6 +66,7 @@ class McpSim(Server):
         self.scopes = {}  # by a tool's name: the scope that it needs
         self.client = None  # an id and a secret. With one, no other can be registered.
         self.is_revoking = True
+        self.refused_revocations = 0
         self.calls = []
         self.consents = []
         self.sessions = {}  # those that are open, with the accounts that have used each
@@ -210,6 +211,7 @@ class McpSim(Server):
 
     async def _revoke(self, request):
         if not self.is_revoking:
+            self.refused_revocations += 1
             return web.Response(status=503)
         token = (await request.post())["token"]
         for consent in self.consents:

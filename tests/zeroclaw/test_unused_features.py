@@ -68,12 +68,15 @@ async def test_a_reload_turns_sign_ins_on(stage, desk):  # noqa: F811
 
 async def test_tokens_are_revoked_after_their_server_has_left_the_config(stage, desk, monkeypatch):  # noqa: F811
     monkeypatch.setattr("zeroclaw.features.sign_ins.records.REVOKE_AGAIN_SECS", 0)
+    monkeypatch.setattr("zeroclaw.features.sign_ins.feature.IDLE_POLL_SECS", 0.05)
     await start(stage, desk)
     await connect(stage, "alice")
     desk.is_revoking = False
     await stage.ask("/disconnect desk", "has not confirmed")
     await stage.stop()
-    desk.is_revoking = True
+    desk.refused_revocations = 0
     stage.agent["mcp_bundles"] = []
     await stage.start()
-    await eventually(lambda: desk.consents[-1].is_revoked)
+    await eventually(lambda: desk.refused_revocations > 2, "several tries")
+    desk.is_revoking = True
+    await eventually(lambda: desk.consents[-1].is_revoked, "the revocation")

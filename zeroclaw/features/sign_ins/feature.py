@@ -125,10 +125,14 @@ class SignInsFeature(Feature):
         ]
 
     async def run(self, bots: RunningBots) -> None:
+        await self._until_needed(bots)
+        await asyncio.gather(self._keep_going_on(bots), self._keep_revoking(bots))
+
+    async def _until_needed(self, bots: RunningBots) -> None:
+        """Returns once a server takes sign-ins, or one that did has left work."""
         with logging_failure(log, "Looking for what sign-ins have left"):
             while not (await self._database.read(upkeep.has_work_left) or self.keeper.is_in_use):
                 await bots.next_reload()
-        await asyncio.gather(self._keep_going_on(bots), self._keep_revoking(bots))
 
     async def _keep_going_on(self, bots: RunningBots) -> None:
         invited = self._invitations.invited
@@ -149,7 +153,8 @@ class SignInsFeature(Feature):
         while True:
             with logging_failure(log, "Revoking tokens"):
                 await self.keeper.revoke_ended()
-            await (asyncio.sleep(IDLE_POLL_SECS) if self.keeper.is_in_use else bots.next_reload())
+            await asyncio.sleep(IDLE_POLL_SECS)
+            await self._until_needed(bots)
 
     async def prune(self, now: float) -> None:
         await self._database.run(partial(upkeep.prune, now=now))
