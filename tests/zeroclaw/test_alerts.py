@@ -79,7 +79,7 @@ async def test_an_owner_who_met_the_trouble_is_not_told_twice(stage):
     assert len(await told(stage)) == 2
 
 
-async def test_the_agents_limit_is_reported_but_not_a_persons(stage):
+async def test_the_agents_limit_is_reported_but_not_a_persons(stage, usage_time):
     stage.runtime["max_tokens_per_user_per_day"] = 1
     await stage.start()
     await bob_asks(stage, Answer("One"))

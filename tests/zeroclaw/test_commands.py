@@ -115,7 +115,7 @@ async def test_only_a_user_admitted_by_name_changes_the_model(stage):
     assert stage.model.requests[0].body["model"] == "sim"
 
 
-async def test_usage_is_counted_and_the_daily_budget_holds_across_a_restart(stage):
+async def test_usage_is_counted_and_the_daily_budget_holds_across_a_restart(stage, usage_time):
     stage.runtime["max_tokens_per_day"] = 1000
     stage.model.will(Answer("Dear", input_tokens=1200))
     await stage.start()

@@ -176,7 +176,7 @@ async def test_under_per_person_answers_stream_side_by_side_from_separate_histor
     assert "Tern" in stage.model.requests[-1].text and "Petrel" not in stage.model.requests[-1].text
 
 
-async def test_a_limit_is_told_once(public):
+async def test_a_limit_is_told_once(public, usage_time):
     public.runtime["max_tokens_per_user_per_day"] = 1
     group = public.platform.group()
     await public.start()

@@ -71,7 +71,7 @@ async def test_a_link_that_a_crash_cuts_off_still_joins_the_files(stage, monkeyp
     assert "xk1" in await as_(BOB, stage, "file_read", {"path": "diary.txt"})
 
 
-async def test_they_share_a_zone_and_a_limit_but_no_role(stage):
+async def test_they_share_a_zone_and_a_limit_but_no_role(stage, usage_time):
     bobs = stage.platform.dm(BOB)
     await stage.ask("!timezone Asia/Tokyo", "Tokyo", bobs, user=BOB)
     await link(stage)

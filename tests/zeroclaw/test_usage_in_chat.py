@@ -26,7 +26,7 @@ async def rows(stage, by):
     return {row[by]: row for row in json.loads(await usage(stage, "--by", by, "--json"))}
 
 
-async def test_usage_is_shown_by_person_model_and_day(stage):
+async def test_usage_is_shown_by_person_model_and_day(stage, usage_time):
     give_prices(stage)
     bobs = stage.platform.dm(BOB)
     stage.model.will(Answer("One", input_tokens=1500), Answer("Two", input_tokens=250))
@@ -43,7 +43,7 @@ async def test_usage_is_shown_by_person_model_and_day(stage):
     assert spent == [1.5, 0.25]
     models = await rows(stage, "model")
     assert (models["custom.main/sim"]["input_tokens"], models["custom.main/other"]["usd"]) == (1750, None)
-    assert (await rows(stage, "day"))[time.strftime("%Y-%m-%d", time.gmtime())]["requests"] == 3
+    assert (await rows(stage, "day"))[time.strftime("%Y-%m-%d", time.gmtime(usage_time))]["requests"] == 3
     _, other, sim, total = (await usage(stage, "--by", "model")).splitlines()
     assert (other.split()[-1], sim.split()[-1], total.split()[:2]) == ("unknown", "$1.75", ["total", "3"])
 
@@ -59,7 +59,7 @@ async def test_a_summary_and_a_stopped_reply_are_recorded_too(stage):
     assert (await rows(stage, "trigger"))["chat"]["requests"] == 3
 
 
-async def test_a_persons_limit_holds_across_a_reload_and_a_restart_and_spares_others(stage):
+async def test_a_persons_limit_holds_across_a_reload_and_a_restart_and_spares_others(stage, usage_time):
     give_prices(stage)
     stage.model.will(Answer("Dear", input_tokens=2000))
     await stage.start()
