@@ -133,3 +133,15 @@ async def test_a_second_edit_leaves_a_summary_that_was_made_after_the_first(stor
     await store.conversations.save(id, replace(await edit(), summary="It was done.", first_kept=2), [])
     assert (await edit()).summary == "It was done."
     assert "tamarind" not in str(await export(store, id))
+
+
+async def test_an_answer_that_was_retried_and_steered_is_cited_under_each_who_asked(store):
+    turns = [
+        [asks(CAROL), answers("hello")],
+        [asks(BOB), answers("let me see")],
+        [reminder("Go on."), answers("one moment"), asks(ALICE), answers("it is tamarind")],
+    ]
+    await keep(store, None, turns, ConversationState())
+    found = await searcher(store.database).search(Reach(None), "tamarind", 1)
+    [answer] = (passage for passage in found.passages if "tamarind" in passage.text)
+    assert {cited.author for cited in answer.citations} == {ALICE, BOB}

@@ -37,10 +37,18 @@ MAX_NAME_CHARS = 64
 _WITH_SOURCES = messages.join(
     sources, (sources.c.conversation == messages.c.conversation) & (sources.c.seq == messages.c.seq)
 )
-_LAST_ASKED = (  # a turn that /retry has made go on has no sources of its own
-    select(messages.c.turn)
+_earlier = messages.alias("earlier")
+_OPENS_ITS_TURN = ~(
+    select(_earlier.c.seq)
+    .where(_earlier.c.conversation == messages.c.conversation, _earlier.c.turn == messages.c.turn)
+    .where(_earlier.c.seq < messages.c.seq)
+    .exists()
+)
+_LAST_ASKED = (  # a turn that /retry has made go on opens with no sources of its own
+    select(sources.c.seq)
     .select_from(_WITH_SOURCES)
     .where(sources.c.conversation == bindparam("which"), sources.c.seq <= bindparam("position"))
+    .where(_OPENS_ITS_TURN)
     .order_by(sources.c.seq.desc())
     .limit(1)
     .correlate(None)
@@ -50,8 +58,10 @@ _LAST_ASKED = (  # a turn that /retry has made go on has no sources of its own
 _UNCITED_KINDS = sorted({*QUOTATIONS, *ATTACHED} - {"forwarded"})
 _ANSWERED = (
     select(conversations.c.place, sources.c.kind, sources.c.author, sources.c.message_id)
-    .select_from(_WITH_SOURCES.join(conversations, conversations.c.id == messages.c.conversation))
-    .where(messages.c.conversation == bindparam("which"), messages.c.turn == _LAST_ASKED)
+    .select_from(sources)
+    .join(conversations, conversations.c.id == sources.c.conversation)
+    .where(sources.c.conversation == bindparam("which"))
+    .where(sources.c.seq.between(func.coalesce(_LAST_ASKED, 0), bindparam("position")))
     .where(sources.c.author.is_not(None), sources.c.kind.not_in(_UNCITED_KINDS))
 )
 
