@@ -1,5 +1,6 @@
 """Reading other chats and posting in them, with the asker's rights and the audience in mind."""
 
+import asyncio
 import json
 import re
 import time
@@ -59,9 +60,7 @@ async def exported(stage):
     return (await invoke(stage.home, "history", "export")).stdout
 
 
-async def test_the_model_is_told_where_it_is_and_what_it_cannot_do(everywhere, monkeypatch):
-    monkeypatch.setattr("zeroclaw.chat.turns.whereabouts.PATIENCE_SECS", 30)
-    monkeypatch.setattr("zeroclaw_channels.slack.directory.PATIENCE_SECS", 30)
+async def test_the_model_is_told_where_it_is_and_what_it_cannot_do(everywhere):
     stage, ops = everywhere, everywhere.platform.group("harbour-ops")
     stage.channel["excluded_tools"] = ["shell"]
     await stage.start()
@@ -71,6 +70,23 @@ async def test_the_model_is_told_where_it_is_and_what_it_cannot_do(everywhere, m
     assert f'platform="{stage.platform.platform.title()}"' in in_group and 'group="harbour-ops"' in in_group
     assert f'private_with="{stage.platform.name_of(ALICE)}"' in in_private
     assert re.search("cannot: .*run commands", in_private) and "write files" not in in_private
+
+
+@pytest.mark.parametrize("method", ["_conversations_info", "_users_info"])
+async def test_a_name_that_never_comes_holds_up_no_answer(tmp_path, monkeypatch, method):
+    monkeypatch.setattr("zeroclaw.chat.turns.whereabouts.PATIENCE_SECS", 0.01)
+    monkeypatch.setattr("zeroclaw_channels.slack.directory.PATIENCE_SECS", 0.01)
+    async with staged(tmp_path, "slack") as stage:
+        ops, stalled = stage.platform.group("harbour-ops"), asyncio.Event()
+
+        async def stall(*_):
+            stalled.set()
+            await asyncio.Event().wait()
+
+        await stage.start()
+        setattr(stage.platform, method, stall)
+        await stage.ask("hello", "ok", ops, user=BOB, mention=True)
+        await eventually(stalled.is_set, "the question for the name")
 
 
 async def test_a_span_of_a_channel_is_read_with_its_authors_and_links(team):
