@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+from functools import partial
 
 import pytest
 from hypothesis import Phase, given, settings
@@ -338,3 +339,46 @@ def test_under_faults_retries_and_crashes_the_messages_add_up_to_the_reply(platf
     assert [entry.message_id for entry in scene.stored.entries if entry.message_id] == list(
         scene.channel.chats["chat"]
     )
+
+
+def answer_a_crowd(channel, texts):
+    """Streams each text into a chat of its own, and returns how many drafts were built."""
+    builds = 0
+
+    def build(text):
+        nonlocal builds
+        builds += 1
+        return Reply((Prose(text),))
+
+    async def answer(chat, text):
+        writer = Writer(channel, Ledger(chat, Place(chat)), asker="user")
+        running = asyncio.create_task(writer.run())
+        for end in range(40, len(text), 40):
+            writer.show(partial(build, text[:end]))
+            await asyncio.sleep(0.4)
+        writer.show(Reply((Prose(text),), finished=True))
+        assert await running
+
+    async def main():
+        await asyncio.gather(*(answer(str(chat), text) for chat, text in enumerate(texts)))
+
+    clock.run(main())
+    return builds
+
+
+def test_in_a_long_queue_a_draft_is_built_once_for_each_call():
+    channel = FakeChannel(DiscordDialect(), rules=DISCORD_RULES, guard="nonce")
+    builds = answer_a_crowd(channel, [essay(10)] * 150)
+    assert builds < 1.2 * (len(channel.made(Op.SEND)) + len(channel.made(Op.EDIT)))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_in_a_long_queue_faults_lose_no_word(seed):
+    rng = random.Random(seed)
+    channel = FakeChannel(DiscordDialect(), rules=DISCORD_RULES, guard="nonce")
+    for op in (Op.SEND, Op.EDIT):
+        channel.faults[op] = rng.choices([Unavailable(), Uncertain(), "lost", 2.0, *[None] * 20], k=400)
+    texts = [essay(rng.randint(1, 25)) for _ in range(120)]
+    answer_a_crowd(channel, texts)
+    for chat, text in enumerate(texts):
+        assert " ".join(channel.texts(str(chat))).split() == text.split()

@@ -8,6 +8,7 @@ import asyncio
 import contextlib
 import logging
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from math import inf
 from typing import Any
 
@@ -101,13 +102,14 @@ class Writer:
         self._stop_button = stop_button if self._mode == "partial" else None
         self._stop_button_at = self._loop.time() + STOP_BUTTON_SECS
         self._reply = Reply()
-        self._draft: ReplyBuilder | None = None  # newer than `_reply`
+        self._builder: ReplyBuilder | None = None  # newer than `_reply`
         self._shown_at = -inf
         self._changed = asyncio.Event()
         self._finished: asyncio.Future[None] = self._loop.create_future()
         self._waiting_since: float | None = None
         self._written_at: float | None = None
         self._served_at: float | None = None  # sets its place in the queue
+        self._last_draft: Step | None = None  # the last call, if its message goes on growing by edits
         self._is_holding_back = False
         self._final_pages: int | None = None  # how many the finished reply has, once that is known
         self.failure: str | None = None
@@ -127,9 +129,9 @@ class Writer:
             return
         if isinstance(reply, Reply):
             self._reply = reply
-            self._draft = None
+            self._builder = None
         else:
-            self._draft = reply
+            self._builder = reply
         self._shown_at = self._loop.time()
         self._changed.set()
         if self._waiting_since is None:
@@ -164,8 +166,15 @@ class Writer:
             if self._streams and not self._reply.finished:
                 self._typing.start()
                 self._note_growth()
-            while (step := await self._next_step()) or self._final_pages is None:
-                await (self._take(step) if step else self._idle())
+            while True:
+                if edit := self._presumed_edit():
+                    await self._take_in_turn(edit)
+                elif step := await self._next_step():
+                    await self._take(step)
+                elif self._final_pages is None:
+                    await self._idle()
+                else:
+                    break
         except Fatal as error:
             log.error(
                 "%s: gave up a reply in chat %s: %s", self._channel.name, self._screen.place.chat, error
@@ -188,6 +197,17 @@ class Writer:
         for slot in screen.slots:
             if slot.overdue:
                 channel.tasks.spawn(late_calls.repair(channel, screen.place, slot, screen.nonce(slot)))
+
+    def _presumed_edit(self) -> Step | None:
+        """In a long queue, a draft with new text waits for an edit, and is rendered only when that comes."""
+        if not (self._last_draft and self._builder and self._channel.budget.is_crowded):
+            return None
+        if self._crowding.edits_are_scarce:  # then a new message may do better
+            return None
+        edit = replace(self._last_draft, op=Op.EDIT)
+        self._last_draft = None  # once only, since the new text may change no page
+        self._changed.set()
+        return edit
 
     async def _next_step(self) -> Step | None:
         return await self._plan() or await self._confirmation()
@@ -222,8 +242,8 @@ class Writer:
         return now - (self._waiting_since or self._written_at or now)
 
     def _newest_reply(self) -> Reply:
-        if draft := self._draft:
-            self._draft = None
+        if draft := self._builder:
+            self._builder = None
             try:
                 self._reply = draft()
             except Exception:
@@ -282,8 +302,11 @@ class Writer:
         newest = await self._newest(step)
         if not newest or (newest.op, newest.index) != (step.op, step.index):
             return
+        await self._take_in_turn(newest)
+
+    async def _take_in_turn(self, step: Step) -> None:
         await self._typing.pause(SETTLE_SECS if self._reply.finished else 0)
-        if newest := await self._newest_in_turn(newest):
+        if newest := await self._newest_in_turn(step):
             slot = self._screen.slots[newest.index]
             await self._attempt(newest, slot)
             await self.save()
@@ -364,6 +387,7 @@ class Writer:
         began = self._loop.time()
         waiting_since = self._waiting_since
         self._waiting_since = None
+        self._last_draft = None
         try:
             await self._calls.make(step, slot)
         except ChannelError as error:
@@ -377,6 +401,8 @@ class Writer:
         self._written_at = slot.called_at
         if self._final_pages is None:  # a finished reply keeps its place until all of it is shown
             self._served_at = slot.called_at
+        if self._is_live and slot.message_id and not (step.complete or slot.native):
+            self._last_draft = step
         if not step.is_last:
             self._screen.list_page(step.index + 1)  # now, so that one save serves both messages
         if slot.native and slot.native.refresh_secs is not None:
