@@ -145,3 +145,25 @@ async def test_an_answer_that_was_retried_and_steered_is_cited_under_each_who_as
     found = await searcher(store.database).search(Reach(None), "tamarind", 1)
     [answer] = (passage for passage in found.passages if "tamarind" in passage.text)
     assert {cited.author for cited in answer.citations} == {ALICE, BOB}
+
+
+@pytest.mark.parametrize("steps", [1, 2])
+async def test_a_quotation_beside_a_forward_goes_although_the_first_attempt_was_interrupted(store, steps):
+    await store.database.run(lambda db: db.execute(bots.insert(), {"name": BOT, "account": ACCOUNT.user}))
+    forward = MessagePart("forwarded", "saffron", Source(BOB, is_quoted=True))
+    question = UserInput((forward, *asks(ALICE, "the code is tamarind").parts), in_group=True)
+    turns = [[asks(BOB), answers("the code is tamarind")], [question, answers("it says saffron")]]
+    id = await keep(store, None, turns, ConversationState())
+    taken = []
+
+    def interrupt(count):
+        taken.append(count)
+        if len(taken) == steps:
+            raise InterruptedError
+
+    eraser = Eraser(store.database, [])
+    with pytest.raises(InterruptedError):
+        await eraser.remove(BOB, await eraser.find(BOB), interrupt)
+    await forget(store, BOB)
+    left = str(await export(store, id))
+    assert "tamarind" not in left and "saffron" not in left and f"says {ALICE}" in left

@@ -57,6 +57,8 @@ class Changes:
     """The turn of each position that goes."""
     reworded: dict[int, Entry] = field(default_factory=dict)
     """By position, as they read without the copies."""
+    unquoted: dict[int, Entry] = field(default_factory=dict)
+    """Those that quote an answer that goes, as they read without that quotation alone."""
 
 
 class ChatErasure:
@@ -144,6 +146,7 @@ class ChatErasure:
                 )
                 if erased := [part for part in of_bots if index().is_quoted_by(part.text)]:
                     self.reword(id, without_parts(self._latest(id, entry), erased.__contains__))
+                    self.changes[id].unquoted[entry.seq] = without_parts(entry, erased.__contains__)
 
     def _files_of_others(self, is_erased: IsErased) -> set[str]:
         """Where they are saved. The same content under the same name is saved only once."""

@@ -110,9 +110,7 @@ class Eraser(Repository):
         database = self._database
         await database.run(owe_purge)
         # Copies go first, and a question or a forward after its answer, which is found through it.
-        reworded = [(part.id, entry) for part in found.shared for entry in part.changes.reworded.values()]
-        copies = [(id, entry) for id, entry in reworded if not _has_lost_forward(entry)]
-        forwards = [(id, entry) for id, entry in reworded if _has_lost_forward(entry)]
+        copies, forwards = _rewordings(found.shared)
         removed = [
             (part.id, one)
             for part in found.shared
@@ -148,6 +146,21 @@ class Eraser(Repository):
             rewrite(db, id, sorted(_still_there(db, id, dict(own))), [])
         for feature in self._features:
             feature.forget_turns(db, {turn for own in positions.values() for _, turn in own}, ())
+
+
+def _rewordings(shared: Iterable[SharedPart]) -> tuple[list[tuple[int, Entry]], list[tuple[int, Entry]]]:
+    """Those to make before the answers go, and those to make after, each with its conversation."""
+    before = []
+    after = []
+    for part in shared:
+        for seq, entry in part.changes.reworded.items():
+            if not _has_lost_forward(entry):
+                before.append((part.id, entry))
+                continue
+            after.append((part.id, entry))
+            if unquoted := part.changes.unquoted.get(seq):
+                before.append((part.id, unquoted))
+    return before, after
 
 
 def _has_lost_forward(entry: Entry) -> bool:
