@@ -342,11 +342,7 @@ async def test_a_program_gets_a_result_whose_telling_fails(stage):
     assert "Twelve" in (await call(stage, "GET /api/sessions/s/messages"))[1]["messages"][-1]["content"]
 
 
-async def test_linked_accounts_share_the_limit_and_see_each_others_tasks_in_private(stage):
-    add_web_bot(stage)
-    stage.runtime["max_tasks_per_user"] = 1
-    asked = script(stage, [spawn(background=True)], Answer("Twelve", gate=asyncio.Event()))
-    await stage.start()
+async def link_web_account(stage):
     await say(stage, "s", "m1", "/link")
     await stage.rests()
     code = re.search(r"[/!]link (\S+)", (await screen(stage, "s"))[-1]["text"])[1]
@@ -354,6 +350,14 @@ async def test_linked_accounts_share_the_limit_and_see_each_others_tasks_in_priv
     await eventually(lambda: stage.platform.buttons(stage.chat))
     await stage.platform.press(stage.chat, "Link")
     await stage.sees("Linked with")
+
+
+async def test_linked_accounts_share_the_limit_and_see_each_others_tasks_in_private(stage):
+    add_web_bot(stage)
+    stage.runtime["max_tasks_per_user"] = 1
+    asked = script(stage, [spawn(background=True)], Answer("Twelve", gate=asyncio.Event()))
+    await stage.start()
+    await link_web_account(stage)
     await say(stage, "s", "m2", "go")
     await eventually(lambda: asked)
 
@@ -523,3 +527,31 @@ async def test_a_result_stays_when_a_message_goes_that_was_not_found(stage, call
     await stage.platform.delete(ops, other)
     await holds(stage, "good morning", False)
     assert "was erased" not in await stored(stage)
+
+
+async def test_a_result_that_waits_goes_with_a_message_of_a_linked_account(stage):
+    add_web_bot(stage)
+    found, busy = asyncio.Event(), asyncio.Event()
+    search = Answer(calls=[("history_search", {"query": "locker"})])
+    script(stage, [spawn(background=True)], search, Answer("It is xk449921", gate=found))
+    answer_to(stage, "keep busy", Answer("Busy ", gate=busy))
+    await stage.start()
+    await link_web_account(stage)
+    message = await stage.say("my locker is xk449921")
+    await stage.sees("Hello")
+    await say(stage, "s", "m2", "go")
+    await eventually(lambda: any("<search-results" in seen.text for seen in stage.model.requests))
+    await holds(stage, "Tool:")
+    await say(stage, "s", "m3", "keep busy")
+    await eventually(lambda: "keep busy" in stage.model.requests[-1].text)
+    found.set()
+    await holds(stage, "has this result")
+    await holds(stage, "@task", False)
+
+    stage.model.requests.clear()
+    await stage.platform.delete(stage.chat, message)
+    await holds(stage, "xk449921", False)
+    busy.set()
+    await eventually(lambda: any("<task-result>" in seen.text for seen in stage.model.requests))
+    await stage.rests()
+    assert "xk449921" not in await stored(stage) + str([seen.text for seen in stage.model.requests])

@@ -114,7 +114,7 @@ class Lookups:
 def without_cited(request: TurnRequest, is_erased: Callable[[Citation], bool]) -> TurnRequest:
     """A task's prompt or result that still waits for its turn goes like one that is stored."""
     content = request.content
-    if not any(is_erased(citation) for part in content.parts for citation in part.citations):
+    if not any(map(is_erased, content.citations)):
         return request
     return replace(
         request,

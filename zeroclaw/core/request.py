@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 from zeroclaw_channels import Attachment, Inbound, Place, Quote, Sender
 
-from .parts import MessagePart
+from .parts import Citation, MessagePart
 
 TASK = "task"
 """The source of a task's trigger, and the start of its lane."""
@@ -73,6 +73,10 @@ class Content:
     parts: tuple[MessagePart, ...] = ()
     """What the model is told of a trigger. Unset, the text is taken for the operator's own."""
     forwards: tuple[Quote, ...] = ()
+
+    @property
+    def citations(self) -> frozenset[Citation]:
+        return frozenset(citation for part in self.parts for citation in part.citations)
 
 
 @dataclass(frozen=True, slots=True)

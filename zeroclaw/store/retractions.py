@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, Connection, select
 from zeroclaw_channels import Place
 from zeroclaw_config.ids import BotId
 
-from ..core.erasure import Lookups
+from ..core.erasure import Lookups, without_cited
 from ..core.ids import Scope
 from ..core.parts import UserInput
 from ..core.retraction import Retraction
@@ -39,12 +39,17 @@ class Retracted:
 
 
 def retract_requests(db: Connection, bot: BotId, retraction: Retraction) -> set[str]:
-    """Apply it to the unanswered requests. Returns the turns that had taken up a deleted one."""
+    """Apply it to the unanswered requests. Returns the turns that had taken up a deleted one.
+
+    Another bot's request can cite the message, since a search reaches the chats of linked accounts.
+    """
     turns = set()
-    for row in db.execute(inbox.select().where(inbox.c.bot == bot, inbox.c.request.is_not(None))).all():
+    may_hold = (inbox.c.bot == bot) | inbox.c.request.contains('"citations":[{')
+    for row in db.execute(inbox.select().where(inbox.c.request.is_not(None), may_hold)).all():
         with contextlib.suppress(ValueError):  # it is set aside when its bot starts
             old = REQUEST.load(row.request)
-            if (new := retraction.applied_to(old)) != old:
+            new = retraction.applied_to(old) if row.bot == bot else without_cited(old, retraction.is_of)
+            if new != old:
                 db.execute(inbox.update().filter_by(id=row.id).values(request=new and REQUEST.dump(new)))
                 if new is None and row.turn:
                     turns.add(row.turn)

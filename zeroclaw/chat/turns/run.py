@@ -27,6 +27,7 @@ from ...agent.turn_settings import TurnSettings
 from ...core import logs, metrics
 from ...core.caller import Caller, Role
 from ...core.conversation import Snapshot
+from ...core.erasure import without_cited
 from ...core.ids import PersonId
 from ...core.parts import Citation
 from ...core.redact import without_echoes
@@ -222,6 +223,7 @@ class TurnRun:
             starts_over=starts_over,
         )
         turn.ledger = opening.ledger
+        turn.request = without_cited(turn.request, opening.erased.__contains__)
         if self._screen:
             self._screen.open()
         return opening
