@@ -341,21 +341,24 @@ def test_under_faults_retries_and_crashes_the_messages_add_up_to_the_reply(platf
     )
 
 
-def answer_a_crowd(channel, texts):
-    """Streams each text into a chat of its own, and returns how many drafts were built."""
-    builds = 0
+class CountingDialect(DiscordDialect):
+    renders = 0
 
-    def build(text):
-        nonlocal builds
-        builds += 1
-        return Reply((Prose(text),))
+    def render(self, lines):
+        self.renders += 1
+        return super().render(lines)
+
+
+def answer_a_crowd(channel, texts, repeats=1):
+    """Streams each text into a chat of its own. Half of them show each draft `repeats` times."""
 
     async def answer(chat, text):
         writer = Writer(channel, Ledger(chat, Place(chat)), asker="user")
         running = asyncio.create_task(writer.run())
         for end in range(40, len(text), 40):
-            writer.show(partial(build, text[:end]))
-            await asyncio.sleep(0.4)
+            for _ in range(repeats if int(chat) % 2 else 1):
+                writer.show(partial(Reply, (Prose(text[:end]),)))
+                await asyncio.sleep(0.4)
         writer.show(Reply((Prose(text),), finished=True))
         assert await running
 
@@ -363,13 +366,22 @@ def answer_a_crowd(channel, texts):
         await asyncio.gather(*(answer(str(chat), text) for chat, text in enumerate(texts)))
 
     clock.run(main())
-    return builds
 
 
-def test_in_a_long_queue_a_draft_is_built_once_for_each_call():
+def test_in_a_long_queue_a_draft_is_rendered_once_for_each_call():
+    dialect = CountingDialect()
+    channel = FakeChannel(dialect, rules=DISCORD_RULES, guard="nonce")
+    answer_a_crowd(channel, [essay(8)] * 150)
+    assert dialect.renders < 1.2 * len(channel.calls)
+
+
+def test_in_a_long_queue_no_turn_goes_to_a_draft_that_has_not_changed():
     channel = FakeChannel(DiscordDialect(), rules=DISCORD_RULES, guard="nonce")
-    builds = answer_a_crowd(channel, [essay(10)] * 150)
-    assert builds < 1.2 * (len(channel.made(Op.SEND)) + len(channel.made(Op.EDIT)))
+    tickets = []
+    request = channel.budget.request
+    channel.budget.request = lambda *args, **options: tickets.append(request(*args, **options)) or tickets[-1]
+    answer_a_crowd(channel, [essay(8), essay(1)] * 75, repeats=12)
+    assert sum(not ticket.granted.cancelled() for ticket in tickets) == len(channel.calls)
 
 
 @pytest.mark.parametrize("seed", range(3))

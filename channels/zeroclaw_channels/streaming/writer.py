@@ -204,6 +204,9 @@ class Writer:
             return None
         if self._crowding.edits_are_scarce:  # then a new message may do better
             return None
+        planned = self._reply
+        if self._newest_reply() == planned:
+            return None
         edit = replace(self._last_draft, op=Op.EDIT)
         self._last_draft = None  # once only, since the new text may change no page
         self._changed.set()
