@@ -14,6 +14,7 @@ from tests.sims.web import add_web_bot, call, client, say, screen
 from tests.zeroclaw.console.test_console import TOKEN, page_of
 from tests.zeroclaw.test_audit import records
 from tests.zeroclaw.test_erasure import forget_bob
+from zeroclaw.chat.turns.run import TurnRun
 from zeroclaw.core.parts import MessagePart, Source
 from zeroclaw.core.request import Content, Trigger, TurnRequest
 from zeroclaw.features.audit.records import drop_words_of_deleted
@@ -529,12 +530,17 @@ async def test_a_result_stays_when_a_message_goes_that_was_not_found(stage, call
     assert "was erased" not in await stored(stage)
 
 
-async def test_a_result_that_waits_goes_with_a_message_of_a_linked_account(stage):
+@pytest.mark.parametrize("case", ["waits", "begins", "is not told", "is unfinished"])
+async def test_a_result_goes_with_a_message_of_a_linked_account(stage, monkeypatch, case):
     add_web_bot(stage)
     found, busy = asyncio.Event(), asyncio.Event()
     search = Answer(calls=[("history_search", {"query": "locker"})])
-    script(stage, [spawn(background=True)], search, Answer("It is xk449921", gate=found))
+    refusal = Answer(status=401, error="no such key")
+    last = Answer("It is xk449921", gate=found, ending="length" if case == "is unfinished" else "done")
+    script(stage, [spawn(background=True)], search, last)
     answer_to(stage, "keep busy", Answer("Busy ", gate=busy))
+    if case == "is not told":
+        answer_to(stage, "<task-result>", refusal)
     await stage.start()
     await link_web_account(stage)
     message = await stage.say("my locker is xk449921")
@@ -545,13 +551,25 @@ async def test_a_result_that_waits_goes_with_a_message_of_a_linked_account(stage
     await say(stage, "s", "m3", "keep busy")
     await eventually(lambda: "keep busy" in stage.model.requests[-1].text)
     found.set()
-    await holds(stage, "has this result")
+    await holds(stage, "task_result")
     await holds(stage, "@task", False)
-
     stage.model.requests.clear()
-    await stage.platform.delete(stage.chat, message)
-    await holds(stage, "xk449921", False)
+
+    async def delete():
+        await stage.platform.delete(stage.chat, message)
+        await holds(stage, "xk449921", False)
+
+    async def settings_after_deleting(*arguments, settings=TurnRun._settings):
+        await delete()
+        return await settings(*arguments)
+
+    if case == "begins":
+        monkeypatch.setattr(TurnRun, "_settings", settings_after_deleting)
+    else:
+        await delete()
     busy.set()
-    await eventually(lambda: any("<task-result>" in seen.text for seen in stage.model.requests))
+    await holds(stage, "task_result", False)
     await stage.rests()
-    assert "xk449921" not in await stored(stage) + str([seen.text for seen in stage.model.requests])
+    _, shown = await call(stage, "GET /api/sessions/s/messages")
+    assert "erased" in await stored(stage)
+    assert "xk449921" not in str([await stored(stage), shown, [seen.text for seen in stage.model.requests]])

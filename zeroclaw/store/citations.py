@@ -11,11 +11,13 @@ from zeroclaw_channels import Place
 
 from ..core.erasure import Lookups
 from ..core.parts import Citation
+from .codec import REQUEST
 from .conversations import entry_of
 from .database import Repository, transaction
+from .inbox import InboxMessage
 from .keys import place_from_key
 from .rewrites import rewrite
-from .schema.core import citations, conversations, messages
+from .schema.core import citations, conversations, inbox, messages
 
 # A later turn quotes a result if its question was edited, or asked again.
 _HOLDING = (
@@ -36,6 +38,19 @@ class Citations(Repository):
         result = {"conversation": conversation, "turn": turn, "tool": tool}
         if rows := [result | asdict(one) for one in cited]:
             db.execute(self._database.upsert(citations), rows)
+
+    @transaction
+    def erase_if_lost(
+        self, db: Connection, message: InboxMessage, conversation: int | None, turn: str
+    ) -> bool:
+        """Whether the stored request has lost its citations. If so, the turn's copy of it goes too."""
+        stored = db.scalar(select(inbox.c.request).filter_by(id=message.id))
+        if stored and REQUEST.load(stored).content.citations:
+            return False
+        tools = [tool for part in message.request.content.parts for tool in part.tools]
+        of_turn = (citations.c.conversation == conversation) & (citations.c.turn == turn)
+        erase_results_citing(db, of_turn & citations.c.tool.in_(tools))
+        return True
 
 
 def erase_results_citing(db: Connection, which: ColumnElement[bool]) -> set[Place]:

@@ -12,7 +12,6 @@ from sqlalchemy import Connection, Select, bindparam, func, select
 from zeroclaw_channels import Place
 from zeroclaw_config.ids import BotId
 
-from ..core.parts import Citation
 from ..core.request import ChatOrigin, TurnRequest
 from .codec import REQUEST
 from .database import Repository, transaction
@@ -138,11 +137,3 @@ class Inbox(Repository):
 def _newest_cursors(bot: BotId) -> Select[Any]:
     own = cursors.select().where(cursors.c.bot == bot)
     return own.order_by(cursors.c.updated_at.desc()).limit(MAX_CURSORS)
-
-
-def erased_citations(db: Connection, message: InboxMessage) -> frozenset[Citation]:
-    """Those that the stored request has lost since it was read."""
-    if not (cited := message.request.content.citations):
-        return cited
-    stored = db.scalar(select(inbox.c.request).filter_by(id=message.id))
-    return cited - REQUEST.load(stored).content.citations if stored else cited

@@ -45,12 +45,15 @@ def retract_requests(db: Connection, bot: BotId, retraction: Retraction) -> set[
     """
     turns = set()
     may_hold = (inbox.c.bot == bot) | inbox.c.request.contains('"citations":[{')
-    for row in db.execute(inbox.select().where(inbox.c.request.is_not(None), may_hold)).all():
+    is_unanswered = inbox.c.request.is_not(None)
+    for row in db.execute(inbox.select().where(is_unanswered, may_hold)).all():
         with contextlib.suppress(ValueError):  # it is set aside when its bot starts
             old = REQUEST.load(row.request)
             new = retraction.applied_to(old) if row.bot == bot else without_cited(old, retraction.is_of)
             if new != old:
-                db.execute(inbox.update().filter_by(id=row.id).values(request=new and REQUEST.dump(new)))
+                # Another daemon may have answered it since it was read.
+                change = inbox.update().filter_by(id=row.id).where(is_unanswered)
+                db.execute(change.values(request=new and REQUEST.dump(new)))
                 if new is None and row.turn:
                     turns.add(row.turn)
     return turns

@@ -13,10 +13,9 @@ from zeroclaw_config.ids import BotId
 
 from ..core.caller import Caller
 from ..core.conversation import Snapshot
-from ..core.parts import Citation
 from .conversations import load_conversation, start_over
 from .database import Database, Repository, transaction
-from .inbox import InboxMessage, erased_citations
+from .inbox import InboxMessage
 from .last_turns import LastTurn, LastTurns
 from .links import accounts_of
 from .people import identified, workspaces_of
@@ -37,8 +36,6 @@ class Opening:
     """With what the store knows of them and their place."""
     workspaces: frozenset[str]
     """The agents whose workspaces belong to the person whose private chat it is."""
-    erased: frozenset[Citation]
-    """What the request cites, and another bot has seen taken back while it waited."""
 
 
 class Turns(Repository):
@@ -84,7 +81,7 @@ class Turns(Repository):
         )
         held = frozenset() if caller.in_group else workspaces_of(db, accounts)
         replaced = last if last and last.ledger else None
-        return Opening(ledger, conversation, replaced, caller, held, erased_citations(db, messages[0]))
+        return Opening(ledger, conversation, replaced, caller, held)
 
     @transaction
     def finish(

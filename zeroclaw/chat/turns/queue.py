@@ -248,9 +248,12 @@ class TurnQueue:
             self._post_waiting_texts()
 
     def _post_waiting_texts(self) -> None:
-        """A plain text needs no model, so it does not wait for a turn that does."""
+        """A plain text needs no model, so it does not wait for a turn that does.
+
+        One that cites messages waits, since no deletion would reach it until the history has it.
+        """
         for job in [job for job in self._waiting if job.request.options.verbatim]:
-            if self._access.role_for(job.request) >= Role.GUEST:
+            if self._access.role_for(job.request) >= Role.GUEST and not job.request.content.citations:
                 self._waiting.remove(job)
                 self._tasks.spawn(self._post(job if isinstance(job, Turn) else Turn([job])))
 

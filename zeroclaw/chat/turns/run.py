@@ -106,6 +106,7 @@ class TurnRun:
         """Put the question into the history, and have the agent answer it."""
         self._turn.advance(TurnState.WORKING)
         try:
+            await self._check_citations()
             refusal = await self._screen.refusal() if self._screen else None
             self._trace.ending = Ending("failed", (refusal,)) if refusal else await self._answer()
         except Exception:
@@ -223,7 +224,6 @@ class TurnRun:
             starts_over=starts_over,
         )
         turn.ledger = opening.ledger
-        turn.request = without_cited(turn.request, opening.erased.__contains__)
         if self._screen:
             self._screen.open()
         return opening
@@ -269,6 +269,20 @@ class TurnRun:
                 await apply_retraction(self._store, self._services.features, self._trace.bot, retraction)
             await self._history.save()
             del turn.retractions[: len(pending)]
+        await self._check_citations()
+
+    async def _check_citations(self) -> None:
+        """A task's result may repeat a message whose deletion only another bot has heard of."""
+        turn = self._turn
+        message = turn.messages[0]
+        if not message.request.content.citations:
+            return
+        conversation = self._history.id if self._history else None
+        if await self._store.citations.erase_if_lost(message, conversation, turn.id):
+            turn.request = without_cited(turn.request, lambda _: True)
+            if self._history:
+                await self._history.save()
+        self._trace.request = turn.request
 
     def _make_reader(self, settings: TurnSettings, zone: str | None) -> RequestReader | None:
         """None for a trigger, which has no attachments and which no message can join."""
