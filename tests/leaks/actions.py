@@ -118,6 +118,7 @@ async def be_answered_in_a_crowd(world, person):
     id = said.inbound.id
     first, second = (world.words.new("a paragraph", person, audience_of(world.place), id) for _ in "12")
     screen = world.platform.screens.setdefault(world.place.chat, {})
+    earlier = set(screen)
     text = f"First {first} here.\n\nSecond {second} here.\n\nLast {said.answer}"
     said.reply = lambda _: Answer(text, pauses={second: lambda: first in str(screen)})
     said.gate = asyncio.Event()
@@ -130,7 +131,9 @@ async def be_answered_in_a_crowd(world, person):
         await eventually(lambda: second in str(screen), "the second paragraph")
         assert not any(first in shown and second in shown for shown in screen.values())
     if mishap == "deletion":
-        await eventually(lambda: "Last" in str(screen.get(max(screen))), "the last write")
+        await eventually(
+            lambda: any("Last" in screen[id] for id in screen.keys() - earlier), "the last write"
+        )
         await world.delete(said)
     elif mishap == "restart":
         await world.stage.crash()

@@ -4,7 +4,9 @@ import itertools
 import re
 from dataclasses import dataclass, field
 
-WORD = re.compile(r"zq\d+x")
+PREFIX = "zqzqzqzq"
+"""Long enough that no word turns up by chance in what is stored encrypted."""
+WORD = re.compile(rf"{PREFIX}\d+x")
 
 
 @dataclass
@@ -26,7 +28,7 @@ class Words:
 
     def new(self, what, author, audience=None, message=None):
         """Without an audience, nobody may see it. Without a message, it outlasts every deletion."""
-        word = f"zq{next(self._numbers)}x"
+        word = f"{PREFIX}{next(self._numbers)}x"
         self.all[word] = Word(author, what)
         if audience:
             self.share(word, author, audience, message)
