@@ -315,6 +315,23 @@ async def test_a_message_needs_no_name(sim, bot, ear):
     assert ear.messages[0].sender == Sender("U11")
 
 
+async def test_a_press_that_waits_for_a_name_is_not_overtaken(sim, bot, ear, monkeypatch):
+    monkeypatch.setattr("zeroclaw_channels.slack.directory.PATIENCE_SECS", 0.2)
+    channel = await bot()
+    await channel.send(THREAD, Page("Run it?", buttons=(Button("Approve", "y"), Button("Deny", "n"))), "n1")
+    users_info = sim._users_info
+
+    async def without_alice(chat, args):
+        return await (asyncio.Event().wait() if args["user"] == "U11" else users_info(chat, args))
+
+    async with listening(channel, ear):
+        sim._users_info = without_alice
+        await sim.press("C1", "Deny")
+        await sim.press("C1", "Approve", user=BOB)
+        await eventually(lambda: len(ear.presses) == 2)
+    assert [press.value for press in ear.presses] == ["n", "y"]
+
+
 async def test_buttons_are_pressed_refused_in_private_and_taken_away(sim, bot, ear):
     channel = await bot()
     page = Page("Run it?", buttons=(Button("Approve", "y"), Button("Deny", "n")))

@@ -59,6 +59,7 @@ class Events:
         self._catch_up = catch_up
         self._tasks = tasks
         self._chat_locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._press_locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._twins: BoundedDict[tuple[str, str, str | None], asyncio.Event] = BoundedDict(MAX_TWINS)
         self._edits = EditFilter()
         # Slack may repeat a message's event after that of its deletion.
@@ -164,9 +165,11 @@ class Events:
     async def _on_press(self, ack: AsyncAck, body: Json, action: Json) -> None:
         await ack()
         user = body["user"]
-        names = await self._directory.names([user["id"]])
-        sender = Sender(user["id"], names[user["id"]] or user.get("name") or user.get("username") or "")
         chat = body["channel"]["id"]
+        # The first press decides, so a later one must not pass it while it waits for a name.
+        async with self._press_locks.setdefault(chat, asyncio.Lock()):
+            names = await self._directory.names([user["id"]])
+        sender = Sender(user["id"], names[user["id"]] or user.get("name") or user.get("username") or "")
         message = body.get("message") or {}
         thread = message.get("thread_ts") if message.get("thread_ts") != message.get("ts") else None
         place = Place(chat, thread, is_group(chat))
