@@ -308,7 +308,7 @@ async def post_elsewhere(world, person):
 async def answer_a_question(world, person):
     if world.is_admitted(person):
         said = await world.ask(person, ("ask_user", {"question": "Which?", "choices": ["This"]}))
-        await eventually(lambda: "This" in world.platform.buttons.get(world.place.chat, ()), "the question")
+        await eventually(lambda: "This" in world.platform.buttons(world.place.chat), "the question")
         answer = world.compose(person)
         world.words.share(answer.word, person, audience_of(world.place), answer.inbound.id)
         world.messages[answer.inbound.id] = answer

@@ -22,7 +22,7 @@ class Platform:
         self.listener = None
         self.nonces = {}
         self.chats = None
-        self.buttons = {}  # the latest of each chat, by their labels
+        self._buttons = {}  # by chat, message and label
         self._ids = map(str, itertools.count(1000))
 
     def new_id(self):
@@ -30,8 +30,14 @@ class Platform:
 
     def write(self, place, message_id, page):
         self.screens.setdefault(place.chat, {})[message_id] = page.text
-        self.buttons[place.chat] = {button.label: button.value for button in page.buttons}
+        shown = {button.label: button.value for button in page.buttons}
+        self._buttons.setdefault(place.chat, {})[message_id] = shown
         self.on_write(place, page.text)
+
+    def buttons(self, chat):
+        """Those of the messages on screen, by their labels. Of two with one label, the later counts."""
+        there = (shown for id, shown in self._buttons.get(chat, {}).items() if id in self.screens[chat])
+        return {label: value for shown in there for label, value in shown.items()}
 
     # What a `Stage` asks of a simulator
 

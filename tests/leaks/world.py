@@ -186,7 +186,7 @@ class World(logging.Handler):
         return await self.send(self.compose(person, calls, **how))
 
     async def press(self, person, label):
-        value = self.platform.buttons[self.place.chat][label]
+        value = self.platform.buttons(self.place.chat)[label]
         assert self.platform.listener.press(Press(Sender(person), value, self.place)) is None
 
     async def command(self, person, text):
