@@ -48,6 +48,20 @@ async def forget(store, person):
     await eraser.remove(person, await eraser.find(person))
 
 
+async def begin_to_forget(store, person, steps):
+    """An attempt that is interrupted after so many steps."""
+    taken = []
+
+    def interrupt(count):
+        taken.append(count)
+        if len(taken) == steps:
+            raise InterruptedError
+
+    eraser = Eraser(store.database, [])
+    with pytest.raises(InterruptedError):
+        await eraser.remove(person, await eraser.find(person), interrupt)
+
+
 async def test_what_repeats_their_turn_goes_with_it(store):
     await store.database.run(lambda db: db.execute(bots.insert(), {"name": BOT, "account": ACCOUNT.user}))
     search = AssistantMessage((ToolCall("1", "history_search", "{}"),))
@@ -90,13 +104,7 @@ async def test_the_answer_to_a_forward_goes_although_the_first_attempt_was_inter
     forward = MessagePart("forwarded", "tamarind", Source(BOB, is_quoted=True))
     question = UserInput((forward, *asks(ALICE).parts), in_group=True)
     id = await keep(store, None, [[question, answers("it says tamarind")]], ConversationState())
-
-    def interrupt(_):
-        raise InterruptedError
-
-    eraser = Eraser(store.database, [])
-    with pytest.raises(InterruptedError):
-        await eraser.remove(BOB, await eraser.find(BOB), interrupt)
+    await begin_to_forget(store, BOB, steps=1)
     await forget(store, BOB)
     left = str(await export(store, id))
     assert "tamarind" not in left and f"says {ALICE}" in left
@@ -154,16 +162,7 @@ async def test_a_quotation_beside_a_forward_goes_although_the_first_attempt_was_
     question = UserInput((forward, *asks(ALICE, "the code is tamarind").parts), in_group=True)
     turns = [[asks(BOB), answers("the code is tamarind")], [question, answers("it says saffron")]]
     id = await keep(store, None, turns, ConversationState())
-    taken = []
-
-    def interrupt(count):
-        taken.append(count)
-        if len(taken) == steps:
-            raise InterruptedError
-
-    eraser = Eraser(store.database, [])
-    with pytest.raises(InterruptedError):
-        await eraser.remove(BOB, await eraser.find(BOB), interrupt)
+    await begin_to_forget(store, BOB, steps)
     await forget(store, BOB)
     left = str(await export(store, id))
     assert "tamarind" not in left and "saffron" not in left and f"says {ALICE}" in left
