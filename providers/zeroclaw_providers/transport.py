@@ -12,6 +12,7 @@ import time
 from collections import deque
 from collections.abc import Mapping
 from contextlib import suppress
+from types import SimpleNamespace
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -27,6 +28,7 @@ from .pace import current_pace
 
 CONNECT_SECS = 10
 KEEP_ALIVE_SECS = 60
+MAX_RESENDS = 4
 DRAIN_SECS = 0.1
 ERROR_BODY_SECS = 2
 ERROR_BODY_BYTES = 64 << 10
@@ -123,17 +125,8 @@ class Transport(httpx2.AsyncBaseTransport):
         self._session: aiohttp.ClientSession | None = None
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
-        # An SDK adds the keys, accounts and headers that it finds in the environment, whoever the
-        # request is for. So of its headers, only its name is sent.
-        kept = {"user-agent": request.headers["user-agent"]}
         try:
-            response = await self._connect().request(
-                request.method,
-                str(request.url),
-                headers=kept | self.headers,
-                data=request.content or None,
-                allow_redirects=False,
-            )
+            response = await self._send(request)
         except (aiohttp.ClientError, OSError) as error:
             raise self._explain(error) from error
         body = ResponseBody(response)
@@ -151,6 +144,29 @@ class Transport(httpx2.AsyncBaseTransport):
             await self._session.close()
             self._session = None
 
+    async def _send(self, request: httpx2.Request, resends: int = MAX_RESENDS) -> aiohttp.ClientResponse:
+        """A server may close a kept connection just as it is used again. llama.cpp does after each stream.
+
+        That is no failure of the server, so the request goes out again at once, on another connection.
+        """
+        # An SDK adds the keys, accounts and headers that it finds in the environment, whoever the
+        # request is for. So of its headers, only its name is sent.
+        kept = {"user-agent": request.headers["user-agent"]}
+        connection = SimpleNamespace(is_reused=False)
+        try:
+            return await self._connect().request(
+                request.method,
+                str(request.url),
+                headers=kept | self.headers,
+                data=request.content or None,
+                allow_redirects=False,
+                trace_request_ctx=connection,
+            )
+        except aiohttp.ClientConnectionError:
+            if not (connection.is_reused and resends):
+                raise
+        return await self._send(request, resends - 1)
+
     def _connect(self) -> aiohttp.ClientSession:
         if self._session is None:  # it needs a running loop
             # Whoever makes the requests bounds their number: none should queue here.
@@ -160,8 +176,13 @@ class Transport(httpx2.AsyncBaseTransport):
                 "ssl": self._tls or True,
             }
             timeout = aiohttp.ClientTimeout(total=None, connect=CONNECT_SECS)
+            tracing = aiohttp.TraceConfig()
+            tracing.on_connection_reuseconn.append(_note_reuse)
             self._session = aiohttp.ClientSession(
-                timeout=timeout, cookie_jar=aiohttp.DummyCookieJar(), **route(self._proxy, **pool)
+                timeout=timeout,
+                cookie_jar=aiohttp.DummyCookieJar(),
+                trace_configs=[tracing],
+                **route(self._proxy, **pool),
             )
         return self._session
 
@@ -182,3 +203,7 @@ class Transport(httpx2.AsyncBaseTransport):
             reason = "the connection ended without an answer"
         through = " through the proxy" if self._proxy else ""
         return ProviderError("retry", f"could not reach {self._host}{through}: {reason}")
+
+
+async def _note_reuse(_session: aiohttp.ClientSession, trace: SimpleNamespace, _params: object) -> None:
+    trace.trace_request_ctx.is_reused = True

@@ -150,6 +150,44 @@ async def test_a_connection_that_breaks(model, started):
     assert (await ask_handler(model, handler)).failure.kind == "retry"
 
 
+class OneAnswerEach(Server):
+    """Like llama.cpp after a stream, it offers to keep a connection, and closes it when it is used."""
+
+    def __init__(self, together=1):
+        super().__init__()
+        self.app.router.add_post("/{path:.*}", self._answer)
+        self.is_failing = False
+        self.bodies = []
+        self._together = together
+        self._used = set()
+
+    async def _answer(self, request):
+        self.bodies.append(await request.read())
+        if self.is_failing or request.transport in self._used:
+            return drop_connection(request)
+        self._used.add(request.transport)
+        await eventually(lambda: len(self._used) >= self._together)
+        return web.json_response({"choices": [{"message": {"content": "All."}}]})
+
+
+@both_paths
+@pytest.mark.parametrize("kept", [1, transport.MAX_RESENDS])
+async def test_a_request_is_sent_again_if_the_server_had_closed_a_kept_connection(model, streaming, kept):
+    async with OneAnswerEach(kept) as server, connect(model, uri=server.url, streaming=streaming) as provider:
+        await asyncio.gather(*(reply(provider) for _ in range(kept)))
+        assert (await reply(provider)).text == "All."
+    assert server.bodies == server.bodies[:1] * (2 * kept + 1)
+
+
+@pytest.mark.parametrize(("kept", "sent"), [(0, 1), (1, 2), (20, 1 + transport.MAX_RESENDS)])
+async def test_a_server_that_drops_every_request_is_not_asked_again_and_again(model, kept, sent):
+    async with OneAnswerEach(kept) as server, connect(model, uri=server.url) as provider:
+        await asyncio.gather(*(reply(provider) for _ in range(kept)))
+        server.is_failing = True
+        assert (await reply(provider)).failure.kind == "retry"
+    assert len(server.bodies) == kept + sent
+
+
 def endless(piece, status=200):
     async def handler(request):
         response = web.StreamResponse(status=status)

@@ -63,6 +63,12 @@ async def test_text_streams(connect):
     assert 0 < message.usage.output < message.usage.total
 
 
+async def test_one_request_may_follow_another_at_once(connect):
+    async with connect(max_tokens=2) as provider:
+        messages = [await reply(provider, Request((user("Hello"),))) for _ in range(6)]
+    assert [message.failure for message in messages] == [None] * 6
+
+
 @both_paths
 async def test_a_tool_call_and_its_result(connect, streaming):
     request = weather_question()
