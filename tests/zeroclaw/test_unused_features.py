@@ -10,7 +10,9 @@ import aiohttp
 
 from tests.sims.mcp import Browser, give
 from tests.sims.model import Answer
+from tests.sims.platform import ALICE
 from tests.sims.server import eventually
+from tests.zeroclaw.shell import invoke
 from tests.zeroclaw.test_sign_ins import connect, desk, new_link, start  # noqa: F401 (a fixture)
 
 OPTIONAL = ("console", "knowledge", "sign_ins", "web")
@@ -78,5 +80,21 @@ async def test_tokens_are_revoked_after_their_server_has_left_the_config(stage, 
     stage.agent["mcp_bundles"] = []
     await stage.start()
     await eventually(lambda: desk.refused_revocations > 2, "several tries")
+    desk.is_revoking = True
+    await eventually(lambda: desk.consents[-1].is_revoked, "the revocation")
+
+
+async def test_a_running_daemon_revokes_what_an_erasure_could_not(stage, desk, monkeypatch):  # noqa: F811
+    monkeypatch.setattr("zeroclaw.features.sign_ins.records.REVOKE_AGAIN_SECS", 0)
+    monkeypatch.setattr("zeroclaw.features.sign_ins.feature.IDLE_POLL_SECS", 0.05)
+    monkeypatch.setattr("zeroclaw.features.sign_ins.feature.UNUSED_POLL_SECS", 0.05)
+    await start(stage, desk)
+    await connect(stage, "alice")
+    await stage.stop()
+    stage.agent["mcp_bundles"] = []
+    await stage.start()
+    desk.is_revoking = False
+    assert (await invoke(stage.home, "history", "forget", f"discord:{ALICE}", "--yes")).exit_code == 0
+    assert not desk.consents[-1].is_revoked
     desk.is_revoking = True
     await eventually(lambda: desk.consents[-1].is_revoked, "the revocation")

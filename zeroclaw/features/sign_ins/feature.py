@@ -38,6 +38,8 @@ POLL_SECS = 0.5
 """While a question waits, since another daemon or a command may finish its sign-in."""
 IDLE_POLL_SECS = 5.0
 """For what those leave behind: a question of a bot that has moved here, or tokens to revoke."""
+UNUSED_POLL_SECS = 3600.0
+"""While no server takes sign-ins, since `history forget` may still leave old tokens to revoke."""
 
 
 class SignInsFeature(Feature):
@@ -132,7 +134,8 @@ class SignInsFeature(Feature):
         """Returns once a server takes sign-ins, or one that did has left work."""
         with logging_failure(log, "Looking for what sign-ins have left"):
             while not (await self._database.read(upkeep.has_work_left) or self.keeper.is_in_use):
-                await bots.next_reload()
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(bots.next_reload(), UNUSED_POLL_SECS)
 
     async def _keep_going_on(self, bots: RunningBots) -> None:
         invited = self._invitations.invited
