@@ -20,6 +20,7 @@ from zeroclaw.core.ids import PersonId
 from zeroclaw.features.backup.archive import back_up, restore
 from zeroclaw.features.backup.files import roots_of
 from zeroclaw.store.database import FILE_NAME
+from zeroclaw.store.schema.core import inbox
 from zeroclaw_channels import Attachment, Inbound, Place, Rating, Sender
 from zeroclaw_channels.streaming import crowding
 from zeroclaw_channels.streaming.crowding import Crowding
@@ -229,6 +230,34 @@ async def start_a_task(world, person):
         await world.delete(wanted)
 
 
+@action(5)
+async def take_back_the_source_of_a_waiting_result(world, person, author=None):
+    """A task has found a message, and its chat is busy. `author` is an account that is linked to this one."""
+    if not world.is_admitted(person):
+        return
+    here = world.place
+    world.place = Place(f"dm{author}") if author else here
+    source = await world.ask(author or person)
+    await world.settle()
+    for word in (source.word, source.answer):
+        world.words.share(word, source.inbound.sender.id, audience_of(here), source.inbound.id)
+    world.place = here
+    said, busy = world.compose(person), world.compose(person)
+    task = world.task_for(said)
+    task.calls = [("history_search", {"query": f"topic{source.inbound.id}"})]
+    task.reply = partial(repeat_what_was_found, task)
+    said.calls = [("spawn_subagent", {"prompt": task.inbound.text, "background": True})]
+    task.gate, busy.gate = asyncio.Event(), asyncio.Event()
+    await world.send(said)
+    await eventually(lambda: task.is_asked and said.answer in str(world.platform.screens), "the task")
+    await world.send(busy)
+    await eventually(lambda: busy.is_asked, "the busy turn")
+    task.gate.set()
+    await world.until_stored(inbox.c.request, task.answer, source.word)
+    await world.delete(source)
+    busy.gate.set()
+
+
 def repeat_what_was_found(task, messages):
     """Only in the task itself. What the chat is told stays, as does any answer that follows a search."""
     is_in_task = "<delegated-task>" in messages[0]["content"]
@@ -333,6 +362,8 @@ async def link_for_a_while(world, person):
     world.words.entrust(person, other)
     world.linked = {person, other}
     await look_things_up(world, other)
+    await world.settle()
+    await take_back_the_source_of_a_waiting_result(world, other, author=person)
     await world.settle()
     await world.command(other, "/disconnect desk")  # or the holder would keep the other's sign-in
     await world.settle()

@@ -215,6 +215,13 @@ class World(logging.Handler):
         """One for a tool to keep here, which only an erasure of the person takes back."""
         return self.words.new(what, person, audience_of(self.place))
 
+    async def until_stored(self, column, *words):
+        """Wait for a row whose column holds all the words."""
+        holding = select(column).where(*(column.contains(word) for word in words))
+        async with asyncio.timeout(30):
+            while not await self.stage.store.database.read(lambda db: db.scalar(holding)):
+                await asyncio.sleep(0.01)
+
     # What must hold
 
     async def settle(self):
@@ -265,7 +272,10 @@ class World(logging.Handler):
         if "has now signed in" in str(question["content"]):
             self.has_gone_on = True
             return Answer(calls=self.waiting_calls) if messages[-1] is question else Answer("Went on.")
-        said = self._scripts[re.findall(r"topic(\d+)", str(question["content"]))[-1]]
+        topics = re.findall(r"topic(\d+)", str(question["content"]))
+        if not topics and "<task-result>" in str(question["content"]):
+            return Answer("The result was erased.")
+        said = self._scripts[topics[-1]]
         if others := set(re.findall(r"desk_of_(\d+)", seen.text)) - {said.inbound.sender.id, *self.linked}:
             self.problems.append(f"{said.inbound.sender.id} is offered the tools of {others}.")
         if said.calls and messages[-1] is question:
