@@ -27,14 +27,17 @@ from tests.sims.model import Answer
 from tests.sims.server import eventually
 from tests.sims.stage import staged
 from zeroclaw.core.conversation import ConversationState, Entry
+from zeroclaw.core.ids import PersonId
 from zeroclaw.core.parts import MessagePart, UserInput
 from zeroclaw.core.request import Command, Content, TurnRequest
+from zeroclaw.core.retraction import Retraction, Wording
 from zeroclaw.features.alerts.records import AlertRecords
 from zeroclaw.store import Database, Store, StoreError, inbox, migrate
 from zeroclaw.store.database import Lease
 from zeroclaw.store.exports import Exports
 from zeroclaw.store.keys import place_from_key, place_key
 from zeroclaw.store.replies import PendingReplies
+from zeroclaw.store.retractions import retract_requests
 from zeroclaw.store.schema import core as tables
 from zeroclaw_channels import Activity, Inbound, Ledger, Notice, Place, Prose, Reply, Sender
 from zeroclaw_channels.inbound import Attachment, Quote
@@ -143,6 +146,22 @@ async def test_a_message_is_accepted_once_however_it_is_repeated(store):
 async def test_a_commit_that_was_in_doubt_does_not_make_a_message_look_like_a_repeat(store):
     once, again = [await store.inbox._accept(BOT, [said(1)], "receipt") for _ in range(2)]
     assert once == again != []
+
+
+async def test_an_edit_does_not_bring_back_a_request_that_is_answered_while_it_is_applied(store):
+    accepted = await store.inbox.accept(BOT, [said(1)])
+
+    def edit(db):
+        class Overtaken(Retraction):
+            def applied_to(self, request):
+                store.inbox.mark_answered(db, accepted)
+                return super().applied_to(request)
+
+        wording = Wording(PersonId.of("telegram", "11"), "reworded")
+        retract_requests(db, BOT, Overtaken(HERE.chat, frozenset("1"), wording))
+
+    await store.database.run(edit)
+    assert await store.inbox.waiting(BOT) == []
 
 
 async def test_the_backlog_follows_a_turn_from_waiting_to_delivered(store):

@@ -43,7 +43,10 @@ class Citations(Repository):
     def erase_if_lost(
         self, db: Connection, message: InboxMessage, conversation: int | None, turn: str
     ) -> bool:
-        """Whether the stored request has lost its citations. If so, the turn's copy of it goes too."""
+        """Whether the stored request has lost its citations. If so, the turn's copy of it goes too.
+
+        A plain read would miss a deletion that still waits to be committed.
+        """
         stored = db.scalar(select(inbox.c.request).filter_by(id=message.id))
         if stored and REQUEST.load(stored).content.citations:
             return False

@@ -151,6 +151,7 @@ class Turn:
         self.stop_signal.abort()
 
     def retract(self, retraction: Retraction) -> None:
+        """It takes effect at once, even after the turn's last look at the store."""
         self.request = without_cited(self.request, retraction.is_of)
         if not retraction.reaches(self.request):
             return
