@@ -29,6 +29,8 @@ from .pace import current_pace
 CONNECT_SECS = 10
 KEEP_ALIVE_SECS = 60
 MAX_RESENDS = 4
+RESEND_WITHIN_SECS = 5
+"""A connection that lasts longer had not been closed, and the model may have worked on the request."""
 DRAIN_SECS = 0.1
 ERROR_BODY_SECS = 2
 ERROR_BODY_BYTES = 64 << 10
@@ -153,8 +155,10 @@ class Transport(httpx2.AsyncBaseTransport):
         # request is for. So of its headers, only its name is sent.
         kept = {"user-agent": request.headers["user-agent"]}
         connection = SimpleNamespace(is_reused=False)
+        session = self._connect()
+        sent_at = time.monotonic()
         try:
-            return await self._connect().request(
+            return await session.request(
                 request.method,
                 str(request.url),
                 headers=kept | self.headers,
@@ -163,7 +167,8 @@ class Transport(httpx2.AsyncBaseTransport):
                 trace_request_ctx=connection,
             )
         except aiohttp.ClientConnectionError:
-            if not (connection.is_reused and resends):
+            was_stale = connection.is_reused and time.monotonic() - sent_at < RESEND_WITHIN_SECS
+            if session.closed or not (was_stale and resends):
                 raise
         return await self._send(request, resends - 1)
 

@@ -157,6 +157,7 @@ class OneAnswerEach(Server):
         super().__init__()
         self.app.router.add_post("/{path:.*}", self._answer)
         self.is_failing = False
+        self.drops_when = None
         self.bodies = []
         self._together = together
         self._used = set()
@@ -164,6 +165,8 @@ class OneAnswerEach(Server):
     async def _answer(self, request):
         self.bodies.append(await request.read())
         if self.is_failing or request.transport in self._used:
+            if self.drops_when:
+                await self.drops_when.wait()
             return drop_connection(request)
         self._used.add(request.transport)
         await eventually(lambda: len(self._used) >= self._together)
@@ -186,6 +189,32 @@ async def test_a_server_that_drops_every_request_is_not_asked_again_and_again(mo
         server.is_failing = True
         assert (await reply(provider)).failure.kind == "retry"
     assert len(server.bodies) == kept + sent
+
+
+async def test_a_request_that_was_worked_on_is_not_sent_again(model, monkeypatch):
+    monkeypatch.setattr(transport, "RESEND_WITHIN_SECS", 0.05)
+    async with OneAnswerEach() as server, connect(model, uri=server.url) as provider:
+        await reply(provider)
+        server.drops_when = asyncio.Event()
+        stream = MessageStream(provider, QUESTION)
+        await eventually(lambda: len(server.bodies) == 2)
+        await asyncio.sleep(0.1)
+        server.drops_when.set()
+        message = await stream.result()
+    assert len(server.bodies) == 2
+    assert message.failure.kind == "retry"
+
+
+async def test_closing_a_provider_does_not_send_its_request_again(model):
+    async with OneAnswerEach() as server, connect(model, uri=server.url) as provider:
+        await reply(provider)
+        server.drops_when = asyncio.Event()
+        stream = MessageStream(provider, QUESTION)
+        await eventually(lambda: len(server.bodies) == 2)
+        await provider.aclose()
+        message = await stream.result()
+    assert len(server.bodies) == 2
+    assert message.failure.kind == "retry"
 
 
 def endless(piece, status=200):
