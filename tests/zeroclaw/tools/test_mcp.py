@@ -11,8 +11,10 @@ import psutil
 import pytest
 import uvicorn
 import uvloop
+from aiohttp import web
 
-from tests.sims.server import eventually
+from tests.sims.mcp import McpSim, said, tool
+from tests.sims.server import drop_connection, eventually
 from tests.zeroclaw.tools import mcp_server
 from tests.zeroclaw.tools.bench import SECRET, STRANGER
 from zeroclaw.tools.contract import valid_name
@@ -108,6 +110,34 @@ async def test_a_remote_server_that_starts_late_and_restarts(make, port, transpo
         async with serving(transport, port):
             assert await bench.run("s__add", a=2, b=2) == "4"
         assert "Nothing was run" in await bench.failure("s__add", a=1, b=2)
+
+
+async def test_a_server_that_closes_kept_connections_loses_no_call_and_no_session(make):
+    server = McpSim(tool("slow"), tool("quick"))
+    used = set()
+    gate = asyncio.Event()
+
+    @web.middleware
+    async def close_kept(request, handler):
+        if server.calls and request.transport in used:
+            return drop_connection(request)
+        used.add(request.transport)
+        return await handler(request)
+
+    async def slow(_):
+        await gate.wait()
+        return said("late")
+
+    server.app.middlewares.append(close_kept)
+    server.handlers = {"slow": slow, "quick": said("soon")}
+    async with server, connected(make, server.table("s")) as bench:
+        running = asyncio.create_task(bench.run("s__slow"))
+        await eventually(lambda: server.calls)
+        sessions = set(server.sessions)
+        [quick] = await asyncio.gather(bench.run("s__quick"), return_exceptions=True)
+        gate.set()
+        assert (await running, quick) == ("late", "soon")
+        assert set(server.sessions) == sessions
 
 
 async def test_results_limits_and_the_check(make, port, tmp_path):

@@ -33,6 +33,7 @@ log = logging.getLogger(__name__)
 
 CONNECT_TIMEOUT = 120.0
 """Generous, since `npx` and `uvx` download a server when it is first started."""
+MAX_CONNECTIONS = 100
 MISSED_SCHEMA = "[The call ran. Its data does not have the form that the server promised.]"
 
 _is_probing: ContextVar[bool] = ContextVar("mcp_probe", default=False)
@@ -186,6 +187,8 @@ def _http_client(server: McpServer, auth: httpx2.Auth | None) -> httpx2.AsyncCli
     return httpx2.AsyncClient(
         headers={name: value.get_secret_value() for name, value in server.headers.items()},
         timeout=httpx2.Timeout(30, read=None),
+        # A kept connection may be closed just as it is used, which would end the session and all its calls.
+        limits=httpx2.Limits(max_connections=MAX_CONNECTIONS, max_keepalive_connections=0),
         verify=ssl_context(),
         auth=auth,
         event_hooks={"response": [] if auth else [notice_refusal]},
