@@ -332,6 +332,27 @@ async def test_a_press_that_waits_for_a_name_is_not_overtaken(sim, bot, ear, mon
     assert [press.value for press in ear.presses] == ["n", "y"]
 
 
+async def test_presses_wait_for_their_names_together(sim, bot, ear, monkeypatch):
+    monkeypatch.setattr("zeroclaw_channels.slack.directory.PATIENCE_SECS", 60)
+    channel = await bot()
+    await channel.send(THREAD, Page("Run it?", buttons=(Button("Approve", "y"), Button("Deny", "n"))), "n1")
+    users_info = sim._users_info
+    bob_is_asked_for = asyncio.Event()
+
+    async def alice_after_bob(chat, args):
+        if args["user"] == "U11":
+            await bob_is_asked_for.wait()
+        bob_is_asked_for.set()
+        return await users_info(chat, args)
+
+    async with listening(channel, ear):
+        sim._users_info = alice_after_bob
+        await sim.press("C1", "Deny")
+        await sim.press("C1", "Approve", user=BOB)
+        await eventually(lambda: len(ear.presses) == 2, patience=10)  # less than a call's limit
+    assert [press.value for press in ear.presses] == ["n", "y"]
+
+
 async def test_buttons_are_pressed_refused_in_private_and_taken_away(sim, bot, ear):
     channel = await bot()
     page = Page("Run it?", buttons=(Button("Approve", "y"), Button("Deny", "n")))

@@ -166,9 +166,10 @@ class Events:
         await ack()
         user = body["user"]
         chat = body["channel"]["id"]
+        lookup = self._tasks.spawn(self._directory.names([user["id"]]))
         # The first press decides, so a later one must not pass it while it waits for a name.
         async with self._press_locks.setdefault(chat, asyncio.Lock()):
-            names = await self._directory.names([user["id"]])
+            names = await lookup
         sender = Sender(user["id"], names[user["id"]] or user.get("name") or user.get("username") or "")
         message = body.get("message") or {}
         thread = message.get("thread_ts") if message.get("thread_ts") != message.get("ts") else None
