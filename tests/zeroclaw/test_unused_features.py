@@ -5,6 +5,7 @@ import re
 import signal
 import sys
 from subprocess import run
+from types import SimpleNamespace
 
 import aiohttp
 
@@ -14,6 +15,7 @@ from tests.sims.platform import ALICE
 from tests.sims.server import eventually
 from tests.zeroclaw.shell import invoke
 from tests.zeroclaw.test_sign_ins import connect, desk, new_link, start  # noqa: F401 (a fixture)
+from zeroclaw.features.sign_ins.feature import SignInsFeature
 
 OPTIONAL = ("console", "knowledge", "sign_ins", "web")
 JOINTS = {
@@ -66,6 +68,24 @@ async def test_a_reload_turns_sign_ins_on(stage, desk):  # noqa: F811
     await stage.reload()
     await Browser("alice").sign_in(await new_link(stage, "my tickets?"))
     await stage.sees("The tickets of alice.")
+
+
+async def test_a_reload_right_after_a_look_for_work_is_not_missed():
+    reloaded = asyncio.Event()
+    keeper = SimpleNamespace(is_in_use=False)
+
+    def reload():
+        keeper.is_in_use = True
+        reloaded.set()
+        reloaded.clear()
+
+    async def read(_):
+        asyncio.get_running_loop().call_soon(reload)
+        return False
+
+    feature = SimpleNamespace(_database=SimpleNamespace(read=read), keeper=keeper)
+    async with asyncio.timeout(5):
+        await SignInsFeature._until_needed(feature, SimpleNamespace(next_reload=reloaded.wait))
 
 
 async def test_tokens_are_revoked_after_their_server_has_left_the_config(stage, desk, monkeypatch):  # noqa: F811

@@ -135,7 +135,8 @@ class SignInsFeature(Feature):
         with logging_failure(log, "Looking for what sign-ins have left"):
             while not (await self._database.read(upkeep.has_work_left) or self.keeper.is_in_use):
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(bots.next_reload(), UNUSED_POLL_SECS)
+                    async with asyncio.timeout(UNUSED_POLL_SECS):
+                        await bots.next_reload()
 
     async def _keep_going_on(self, bots: RunningBots) -> None:
         invited = self._invitations.invited
