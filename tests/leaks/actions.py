@@ -210,22 +210,25 @@ async def start_a_task(world, person):
         task.reply = partial(repeat_what_was_found, task)
     background = world.random.random() < 0.6
     said.calls = [("spawn_subagent", {"prompt": task.inbound.text, "background": background})]
-    mishap = world.random.choice([None, None, "deletion", "restart"])
+    mishap = world.random.choice([None, None, "deletion", "restart", wanted and "lost source"])
     task.gate = asyncio.Event()
     await world.send(said)
     await eventually(lambda: task.is_asked, "the task")
-    if mishap == "deletion":  # once no write is on its way, which the deletion could not call back
+    if mishap in (
+        "deletion",
+        "lost source",
+    ):  # once no write is on its way, which the deletion could not call back
         shown = [f"Task: {task.inbound.text}", said.answer] if background else [task.word]
         screens = world.platform.screens
         await eventually(
             lambda: all(text in str(screens.get(world.place.chat)) for text in shown), "the drafts"
         )
-        await world.delete(said)
+        await world.delete(said if mishap == "deletion" else wanted)
     elif mishap == "restart":
         await world.stage.crash()
         await world.stage.start()
     task.gate.set()
-    if wanted and world.random.random() < 0.5:
+    if wanted and mishap != "lost source" and world.random.random() < 0.5:
         await world.settle()
         await world.delete(wanted)
 

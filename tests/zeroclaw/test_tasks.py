@@ -499,6 +499,69 @@ async def test_a_result_that_waits_goes_with_a_message_that_its_task_has_found(s
     assert "xk449921" not in await stored(stage) + str([seen.text for seen in stage.model.requests])
 
 
+def repeating_task(stage, gate, ends_with_call):
+    """It searches, takes a note, and answers. It repeats the locker's number while it can see that."""
+    respond = stage.model.respond
+
+    def in_task(seen):
+        results = sum(message["role"] == "tool" for message in seen.body["messages"])
+        number = "xk449921" if "xk449921" in seen.text else "unknown"
+        if results == 0:
+            return Answer(calls=[("history_search", {"query": "locker"})])
+        if results == 1:
+            return Answer(f"So far {number}", f"Hm, {number}", calls=[("memory_recall", {})])
+        if results == 2 and ends_with_call:
+            return Answer(calls=[("memory_recall", {"query": number})], gate=gate)
+        return Answer(f"number-{number}", gate=gate)
+
+    stage.model.respond = lambda seen: in_task(seen) if "<delegated-task>" in seen.text else respond(seen)
+
+
+@pytest.mark.parametrize(
+    ("background", "asked_at", "how", "ends_with_call", "told"),
+    [
+        (True, "the same chat", "deleted", False, "Told: number-unknown"),
+        (True, "the same chat", "edited", True, "Told: number-unknown"),
+        (True, "the same chat", "deleted before a crash", False, "Told: number-unknown"),
+        (True, "another bot", "deleted", False, "Told: number-unknown"),
+        (False, "another bot", "edited", False, "Tool: number-unknown"),
+        (False, "another bot", "deleted", True, "Tool: number-unknown"),
+        # The turn that waits cannot tell whether the result was written before or after.
+        (False, "the same chat", "deleted", False, "Tool: [This result was erased.]"),
+    ],
+)
+async def test_a_running_task_goes_on_without_a_message_that_it_has_found(
+    stage, background, asked_at, how, ends_with_call, told
+):
+    add_web_bot(stage)
+    gate = asyncio.Event()
+    script(stage, [spawn(background=background)])
+    repeating_task(stage, gate, ends_with_call)
+    await stage.start()
+    await link_web_account(stage)
+    message = await stage.say("my locker is xk449921")
+    await stage.sees("Hello")
+    await stage.rests()
+    await stage.ask("/new", "conversation")
+    stage.model.requests.clear()
+    await (stage.say("go") if asked_at == "the same chat" else say(stage, "s", "m2", "go"))
+    await eventually(lambda: any("So far xk449921" in seen.text for seen in stage.model.requests))
+
+    await take_back(stage, how, stage.chat, message)
+    await holds(stage, "xk449921", False)
+    if "crash" in how:
+        await stage.crash()
+        await stage.start()
+    stage.model.requests.clear()
+    gate.set()
+    await holds(stage, told)
+    await stage.rests()
+    _, shown = await call(stage, "GET /api/sessions/s/messages")
+    sent = [seen.text for seen in stage.model.requests]
+    assert "xk449921" not in str([await stored(stage), stage.platform.texts(stage.chat), shown, sent])
+    assert not any(seen.refusal for seen in stage.model.requests)
+
+
 async def holds(stage, text, does=True):
     async with asyncio.timeout(10):
         while (text in await stored(stage)) != does:

@@ -20,9 +20,9 @@ from .request import TurnRequest
 SEARCH_TOOLS = ("history_search", "memory_recall")
 MIN_SHARED_WORDS = 0.8
 """Of the shorter text. A platform quotes an answer as it showed it: rendered, with tool lines, or in part."""
+ERASED_RESULT = "[This result was erased.]"
 
 _ERASED_QUOTATION = "A quoted message was erased here."
-_ERASED_RESULT = "[This result was erased.]"
 _ERASED_TASK = "A task's work was erased, since a message that it had read was taken back."
 
 IsErased = Callable[[MessagePart], bool]
@@ -90,11 +90,11 @@ class Lookups:
             if isinstance(body, AssistantMessage):
                 calls = {call.id: call for call in body.calls}
             elif isinstance(body, UserInput):
-                results = (part for part in body.parts if part.text != _ERASED_RESULT)
+                results = (part for part in body.parts if part.text != ERASED_RESULT)
                 if any(self._may_hold(tool, part.text) for part in results for tool in part.tools):
                     yield replace(entry, body=replace(body, parts=_without_results(body.parts)))
-            elif body.text != _ERASED_RESULT and self._is_copy(body, calls.get(body.call_id), entry.at or 0):
-                yield replace(entry, body=replace(body, text=_ERASED_RESULT, images=(), notice=None))
+            elif body.text != ERASED_RESULT and self._is_copy(body, calls.get(body.call_id), entry.at or 0):
+                yield replace(entry, body=replace(body, text=ERASED_RESULT, images=(), notice=None))
 
     def _is_copy(self, result: ToolResult, call: ToolCall | None, at: float) -> bool:
         if call is None or at < self.since:
@@ -123,8 +123,20 @@ def without_cited(request: TurnRequest, is_erased: Callable[[Citation], bool]) -
     )
 
 
-def _without_results(parts: Sequence[MessagePart], note: str = _ERASED_RESULT) -> tuple[MessagePart, ...]:
+def _without_results(parts: Sequence[MessagePart], note: str = ERASED_RESULT) -> tuple[MessagePart, ...]:
     return tuple(replace(part, text=note, citations=()) if part.tools else part for part in parts)
+
+
+def without_notes(entry: Entry, keeps_calls: bool) -> Entry:
+    """A task's reply may repeat a result that was erased, and pass it on to the task's own result.
+
+    Its words go. If that leaves nothing, it counts as paused, so that the model is asked again.
+    """
+    if not isinstance(reply := entry.body, AssistantMessage):
+        return entry
+    calls = reply.calls if keeps_calls else ()
+    rest = AssistantMessage(calls, stop_reason=reply.stop_reason, paused=not calls, usage=reply.usage)
+    return replace(entry, body=rest)
 
 
 def file_name(part: MessagePart) -> str:

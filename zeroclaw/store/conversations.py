@@ -14,6 +14,7 @@ from zeroclaw_config.ids import BotId
 from zeroclaw_providers import AssistantMessage, Message, ToolResult
 
 from ..core.conversation import Body, ConversationState, Entry, Snapshot, texts_of
+from ..core.erasure import ERASED_RESULT, without_notes
 from ..core.ids import PersonId, Scope
 from ..core.parts import UserInput
 from ..core.request import TASK
@@ -65,6 +66,11 @@ _IS_KEPT = messages.c.seq >= bindparam("first_kept")
 _KEPT = messages.select().where(_OWN, _IS_KEPT, ~messages.c.withdrawn).order_by(messages.c.seq)
 _SUMMARISED_PART_OF_TURN = _TURN.where(~_IS_KEPT, ~messages.c.withdrawn)
 NEXT_SEQ = select(func.max(messages.c.seq) + 1).where(_OWN)
+OF_TASK = messages.select().where(
+    _OWN, select(conversations.c.id).filter_by(id=bindparam("which")).where(IS_OF_TASK).exists()
+)
+"""A conversation's messages, if it is a task's."""
+_ERASED_RESULT_OF_TASK = OF_TASK.where(messages.c.body.contains(ERASED_RESULT))
 _RUNNING = select(running_calls.c.call_id).filter_by(turn=bindparam("turn"))
 _END_CALL = running_calls.delete().filter_by(turn=bindparam("turn"), call_id=bindparam("call_id"))
 
@@ -93,6 +99,9 @@ class Conversations(Repository):
         row = db.execute(BY_ID, {"which": id}).first()
         if row is None:  # all of it was deleted
             return Snapshot(id, state=ConversationState(revision=state.revision + 1))
+        is_outdated = json.loads(row.state).get("revision", 0) != state.revision
+        if is_outdated and db.execute(_ERASED_RESULT_OF_TASK, {"which": id}).first():
+            entries = [without_notes(entry, keeps_calls=False) for entry in entries]
         for entry in entries:
             body, images = detach(entry.body)
             for digest, data in images.items():
@@ -106,7 +115,7 @@ class Conversations(Repository):
                 db.execute(_END_CALL, {"turn": entry.turn, "call_id": TEXT.dump(entry.body.call_id)})
         if joined and entries:
             db.execute(inbox.update().where(inbox.c.id.in_(joined)).values(turn=entries[-1].turn))
-        if json.loads(row.state).get("revision", 0) != state.revision:
+        if is_outdated:
             return _snapshot(db, row, entries[-1].turn if entries else "")
         db.execute(UPDATE, {"which": id, "state": STATE.dump(state), "updated_at": time.time()})
         return None

@@ -99,7 +99,7 @@ def result_request(
 def answer_in(messages: Sequence[Body]) -> str | None:
     """None unless the model has had its last word."""
     last = messages[-1] if messages else None
-    if isinstance(last, AssistantMessage) and last.stop_reason == "stop" and not last.calls:
+    if isinstance(last, AssistantMessage) and last.stop_reason == "stop" and not (last.calls or last.paused):
         return clipped(last.text, MAX_RESULT_CHARS)
     return None
 
