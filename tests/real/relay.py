@@ -1,11 +1,15 @@
 """Holds a real model's reply at a point that a test chooses, so that nothing depends on the model's speed."""
 
 import math
+import re
 
 import aiohttp
 from aiohttp import web
 
 from tests.sims.server import Server, eventually
+
+VARYING = re.compile(rb"<this-chat.*?</this-chat>|<bot-note>.*?</bot-note>")
+"""The names and the time in a prompt, with which the model could answer differently in each run."""
 
 
 class OllamaRelay(Server):
@@ -25,7 +29,8 @@ class OllamaRelay(Server):
 
     async def _relay(self, request):
         url = self.ollama_url + request.path_qs
-        async with aiohttp.request(request.method, url, data=await request.read()) as answer:
+        body = VARYING.sub(b"", await request.read())
+        async with aiohttp.request(request.method, url, data=body) as answer:
             response = web.StreamResponse(status=answer.status, headers={"Content-Type": answer.content_type})
             await response.prepare(request)
             passed = 0

@@ -3,8 +3,9 @@
 set -eu
 . "$(dirname "$0")/common.sh"
 
-from_conda llama llama-server 'llama.cpp=*=cpu*'
-from_conda ollama ollama 'ollama=*=cpu*'
+# Pinned, since the tests rely on a tiny model's exact words. To change a version, delete .cache/real too.
+from_conda llama llama-server 'llama.cpp=9222=cpu*'
+from_conda ollama ollama 'ollama=0.24.0=cpu*'
 [ -f smol.gguf ] && exit
 
 from_conda hub hf huggingface_hub

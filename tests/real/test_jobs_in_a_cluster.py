@@ -48,7 +48,7 @@ async def test_any_daemon_takes_a_payload_and_nothing_is_lost_or_doubled_by_a_fa
     await stage.sees("first")
 
     await asyncio.to_thread(farm.postgres.control, "restart", "--mode=immediate")
-    await owner.logs("PostgreSQL answers again")
+    await owner.logs("PostgreSQL answers again\n")
     await post(standby, "second")
     await eventually(
         lambda: len(farm.owners()) == 1 and "second" in stage.platform.texts(stage.chat), "it", 60
