@@ -7,7 +7,7 @@ from aiohttp import web
 
 from tests.channels.listening import rigged
 from tests.channels.test_slack_translation import heard
-from tests.sims.platform import ALICE, BOB
+from tests.sims.platform import ALICE, BOB, Refusal
 from tests.sims.server import Server, eventually
 from tests.sims.slack import BOT
 from zeroclaw_channels import Attachment, Place, Prose, Reply
@@ -149,6 +149,20 @@ async def test_a_person_is_heard_through_an_app_and_an_app_is_not(rig):
     rig.sim.apps.add(rig.sim.user_id(BOB))
     async with rig.listening():
         await rig.sim.say("C1", "an app's", user=BOB, bot_id="B8")
+        await rig.sim.say("C1", "a person's", user=ALICE, bot_id="B8")
+        await rig.heard.holds("a person's")
+    assert rig.heard.texts == ["a person's"]
+
+
+async def test_a_post_through_an_app_outlasts_a_lost_connection(rig):
+    users_info = rig.sim._users_info
+
+    async def lost_once(*_):
+        rig.sim._users_info = users_info
+        raise Refusal("lost")
+
+    async with rig.listening():
+        rig.sim._users_info = lost_once
         await rig.sim.say("C1", "a person's", user=ALICE, bot_id="B8")
         await rig.heard.holds("a person's")
     assert rig.heard.texts == ["a person's"]

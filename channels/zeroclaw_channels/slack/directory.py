@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from zeroclaw_config.schema.channels import RateLimit
 
-from ..errors import ChannelError, RateLimited
+from ..errors import ChannelError, RateLimited, StillInFlight, Uncertain
 from ..helpers import BoundedDict, Tasks
 from .api import Api, Json, field
 from .limits import Pace
@@ -109,7 +109,7 @@ class Directory:
 
     async def _ask(self, user: str) -> None:
         try:
-            person = (await self._api.call("users.info", user=user)).get("user") or {}
+            person = (await self._look_up(user)).get("user") or {}
         except ChannelError as error:
             log.debug("no name for %s: %s", user, error)
             if isinstance(error, RateLimited):
@@ -119,3 +119,12 @@ class Directory:
             self.note_profile(user, person)
         finally:
             del self._asking[user]
+
+    async def _look_up(self, user: str) -> Json:
+        """A lost connection gets a second try, since a post through an app is ignored without the answer."""
+        try:
+            return await self._api.call("users.info", user=user)
+        except StillInFlight:
+            raise
+        except Uncertain:
+            return await self._api.call("users.info", user=user)
