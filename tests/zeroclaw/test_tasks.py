@@ -562,6 +562,72 @@ async def test_a_running_task_goes_on_without_a_message_that_it_has_found(
     assert not any(seen.refusal for seen in stage.model.requests)
 
 
+async def task_in_its_last_step(stage, *steps, files=()):
+    """Each step gets the request, and the number if that holds it. Returns the group and Bob's message.
+
+    The last step is taken again as often as the task asks.
+    """
+    ops = stage.platform.group("ops")
+    stage.channel["context_messages"] = 0
+    script(stage, [])
+    answer_to(stage, "look it up", Answer(calls=[spawn(background=True)]))
+    respond = stage.model.respond
+    asked = []
+
+    def in_task(seen):
+        number = "xk449921" if "xk449921" in seen.text else "unknown"
+        if "You condense" in seen.text:
+            return Answer(f"It is {number}")
+        if "<delegated-task>" not in seen.text and "<summary-of" not in seen.text:
+            return respond(seen)
+        asked.append(seen)
+        return steps[min(len(asked), len(steps)) - 1](seen, number)
+
+    stage.model.respond = in_task
+    await stage.start()
+    message = await stage.say("my locker is xk449921", ops, user=BOB, mention=True, files=files)
+    await stage.sees("Hello", ops)
+    await stage.ask("/new", "conversation", ops, mention=True)
+    await stage.say("look it up", ops, mention=True)
+    await stage.sees("has started", ops)
+    await eventually(lambda: len(asked) == len(steps))
+    assert "xk449921" in asked[-1].text
+    return ops, message
+
+
+def noting(tool, **arguments):
+    return lambda _, number: Answer(f"So far {number}", calls=[(tool, arguments)])
+
+
+@pytest.mark.parametrize("how", ["deleted", "forgotten"])
+@pytest.mark.parametrize(
+    "read",
+    [noting("file_read", path="attachments/id.txt"), noting("history_search", query="locker")],
+    ids=["file", "search"],
+)
+async def test_a_running_task_goes_on_without_a_message_that_came_with_a_file(stage, read, how):
+    del stage.agent["workspace"]
+    gate = asyncio.Event()
+    ops, message = await task_in_its_last_step(
+        stage,
+        read,
+        noting("memory_recall"),
+        lambda _, number: Answer(f"number-{number}", gate=gate),
+        files=[("id.txt", "text/plain", b"xk449921")],
+    )
+    if how == "forgotten":  # which would wait for a running daemon's turn
+        await stage.crash()
+        await forget_bob(stage)
+        await stage.start()
+    else:
+        await take_back(stage, how, ops, message)
+    await holds(stage, "my locker", False)
+    gate.set()
+    await stage.sees("Told: number-", ops)
+    await stage.rests()
+    assert "xk449921" not in await stored(stage) + stage.platform.text(ops)
+
+
 async def holds(stage, text, does=True):
     async with asyncio.timeout(10):
         while (text in await stored(stage)) != does:

@@ -8,12 +8,11 @@ from dataclasses import asdict
 from sqlalchemy import ColumnElement, Connection, bindparam, select
 
 from zeroclaw_channels import Place
-from zeroclaw_providers import AssistantMessage
 
-from ..core.erasure import Lookups, without_notes
+from ..core.erasure import Lookups
 from ..core.parts import Citation
 from .codec import REQUEST
-from .conversations import OF_TASK, entry_of
+from .conversations import entry_of
 from .database import Repository, transaction
 from .inbox import InboxMessage
 from .keys import place_from_key
@@ -29,7 +28,6 @@ _HOLDING = (
     )
     .order_by(messages.c.seq)
 )
-_LATER_IN_TASK = OF_TASK.where(messages.c.seq > bindparam("after"))
 
 
 class Citations(Repository):
@@ -70,15 +68,6 @@ def erase_results_citing(db: Connection, which: ColumnElement[bool]) -> set[Plac
     for (id, tool), own in turns.items():
         quoting = f'%"tools":[%{json.dumps(tool)}%'
         rows = db.execute(_HOLDING, {"which": id, "turns": own, "quoting": quoting})
-        if erased := list(Lookups(0, tools=[tool]).erased_in([entry_of(row) for row in rows])):
-            rewrite(db, id, [], erased)
-            _erase_notes(db, id, erased[0].seq)
+        rewrite(db, id, [], list(Lookups(0, tools=[tool]).erased_in([entry_of(row) for row in rows])))
     places = select(conversations.c.place).where(conversations.c.id.in_({id for id, _ in turns}))
     return set(map(place_from_key, db.scalars(places))) if turns else set()
-
-
-def _erase_notes(db: Connection, id: int, after: int) -> None:
-    """What a task has written since this position. Its calls stay, or it would make them again."""
-    later = map(entry_of, db.execute(_LATER_IN_TASK, {"which": id, "after": after}))
-    replies = [entry for entry in later if isinstance(entry.body, AssistantMessage)]
-    rewrite(db, id, [], [without_notes(entry, keeps_calls=True) for entry in replies])

@@ -6,10 +6,13 @@ from typing import Any
 
 from sqlalchemy import Connection, Integer, Row, bindparam, func, select
 
-from ..core.conversation import ConversationState, Entry, revised
+from zeroclaw_providers import AssistantMessage
+
+from ..core.conversation import ConversationState, Entry, revised, texts_of
+from ..core.erasure import ERASED_RESULT, without_notes
 from ..core.parts import UserInput
 from .blobs import SCHEME, digests_of
-from .conversations import BODY, BY_ID, NEXT_SEQ, STATE, UPDATE, entry_of, source_rows, stored_form
+from .conversations import BODY, BY_ID, NEXT_SEQ, OF_TASK, STATE, UPDATE, entry_of, source_rows, stored_form
 from .schema.core import (
     blobs,
     messages,
@@ -31,11 +34,13 @@ _DELETE_SOURCES = sources.delete().where(
     sources.c.conversation == bindparam("which"), sources.c.seq.in_(_SEQS)
 )
 _REWORD = messages.update().where(_OWN, messages.c.seq == bindparam("position"))
+_LATER_IN_TASK = OF_TASK.where(messages.c.seq > bindparam("after"))
 
 
 def rewrite(db: Connection, id: int, removed: Sequence[int], reworded: Sequence[Entry]) -> None:
     """Delete the messages at some positions, and store others as they read now. A summary of any goes too."""
     row = db.execute(BY_ID, {"which": id}).first()
+    reworded = [*reworded, *_erased_notes(db, id, reworded)]
     changed = [*removed, *(entry.seq for entry in reworded)]
     if row is None or not changed:
         return
@@ -54,6 +59,14 @@ def rewrite(db: Connection, id: int, removed: Sequence[int], reworded: Sequence[
     if min(changed) < state.first_kept and state.summary != ERASED_SUMMARY:
         state = _without_summary(db, id, state)
     db.execute(UPDATE, {"which": id, "state": STATE.dump(revised(state, end))})
+
+
+def _erased_notes(db: Connection, id: int, reworded: Sequence[Entry]) -> list[Entry]:
+    """A task's replies since an erased result. Their calls stay, or it would make them again."""
+    erased = [entry.seq for entry in reworded if ERASED_RESULT in texts_of([entry])]
+    later = db.execute(_LATER_IN_TASK, {"which": id, "after": min(erased)}) if erased else ()
+    replies = (entry for entry in map(entry_of, later) if isinstance(entry.body, AssistantMessage))
+    return [without_notes(entry, keeps_calls=True) for entry in replies]
 
 
 def _reword(db: Connection, id: int, entries: Sequence[Entry], old: Mapping[int, Row[Any]]) -> None:
