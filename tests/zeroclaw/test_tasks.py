@@ -628,6 +628,24 @@ async def test_a_running_task_goes_on_without_a_message_that_came_with_a_file(st
     assert "xk449921" not in await stored(stage) + stage.platform.text(ops)
 
 
+@pytest.mark.parametrize("rounds", [2, 3])
+async def test_an_answer_that_is_erased_costs_a_task_none_of_its_rounds(stage, rounds):
+    stage.runtime["max_task_iterations"] = rounds
+    gate = asyncio.Event()
+
+    def answer(seen, number):
+        if gate.is_set() and "Call no more tools" not in seen.text:
+            return Answer(calls=[("memory_recall", {"query": "more"})])
+        return Answer(f"number-{number}", gate=gate)
+
+    search = noting("history_search", query="locker")
+    ops, message = await task_in_its_last_step(stage, search, noting("memory_recall"), answer)
+    await take_back(stage, "edited", ops, message)
+    await holds(stage, "xk449921", False)
+    gate.set()
+    await stage.sees("Told: number-unknown", ops)
+
+
 async def holds(stage, text, does=True):
     async with asyncio.timeout(10):
         while (text in await stored(stage)) != does:

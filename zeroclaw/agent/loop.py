@@ -48,7 +48,7 @@ async def run_loop(steps: Steps, max_rounds: int) -> None:
             raise TurnEnded("Stopped.")
         if last and last.stop_reason == "length":
             raise TurnEnded("The reply was cut off at the model's token limit.")
-        rounds_used = sum(_goes_on(reply) for reply, _ in rounds(steps.messages))
+        rounds_used = sum(_uses_a_round(reply) for reply, _ in rounds(steps.messages))
         if last and _goes_on(last) and rounds_used > max_rounds:
             raise TurnEnded(f"Stopped after {max_rounds} rounds of tool calls. Send a message to go on.")
         if calls := unanswered(steps.messages):
@@ -94,6 +94,11 @@ def unanswered(messages: Sequence[Message]) -> list[ToolCall]:
 
 def _goes_on(reply: AssistantMessage) -> bool:
     return bool(reply.calls) or reply.paused
+
+
+def _uses_a_round(reply: AssistantMessage) -> bool:
+    """One that an erasure has left blank does not. No model wrote it, so none can keep the loop going so."""
+    return _goes_on(reply) and bool(reply.content or reply.origin)
 
 
 def _is_call_as_text(message: Message) -> bool:
