@@ -19,6 +19,7 @@ from zeroclaw.core.parts import MessagePart, Source
 from zeroclaw.core.request import Content, Trigger, TurnRequest
 from zeroclaw.features.audit.records import drop_words_of_deleted
 from zeroclaw.features.memory.search import HistorySearch
+from zeroclaw.store.rewrites import MAX_RESTORED_CHARS
 from zeroclaw.store.schema.core import conversations, inbox, messages
 from zeroclaw_channels import Place, Sender
 
@@ -644,6 +645,25 @@ async def test_an_answer_that_is_erased_costs_a_task_none_of_its_rounds(stage, r
     await holds(stage, "xk449921", False)
     gate.set()
     await stage.sees("Told: number-unknown", ops)
+
+
+async def test_a_task_whose_summary_is_erased_still_knows_what_it_is_to_do(stage):
+    stage.runtime["max_history_messages"] = 6
+    gate = asyncio.Event()
+    ops, message = await task_in_its_last_step(
+        stage,
+        noting("history_search", query="locker"),
+        noting("memory_recall", query="x" * MAX_RESTORED_CHARS),
+        noting("memory_recall"),
+        lambda _, number: Answer(f"number-{number}", gate=gate),
+    )
+    assert any("You condense" in seen.text for seen in stage.model.requests)
+    await take_back(stage, "edited", ops, message)
+    await holds(stage, "xk449921", False)
+    stage.model.requests.clear()
+    gate.set()
+    await stage.sees("Told: number-unknown", ops)
+    assert "count the ferries" in stage.model.requests[0].text
 
 
 async def holds(stage, text, does=True):

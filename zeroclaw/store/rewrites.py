@@ -84,7 +84,12 @@ def _images_in(rows: Iterable[Row[Any]]) -> set[str]:
 
 
 def _without_summary(db: Connection, id: int, state: ConversationState) -> ConversationState:
-    """Its newest turns come back into view. Nothing is summarised again, which somebody would pay for."""
+    """Its newest turns come back into view. Nothing is summarised again, which somebody would pay for.
+
+    All of a task comes back, since it is one turn, and cannot go on without its prompt.
+    """
+    if db.execute(OF_TASK.limit(1), {"which": id}).first():
+        return replace(state, summary="", first_kept=0)
     sizes = select(messages.c.seq, messages.c.turn, func.length(messages.c.body)).filter_by(conversation=id)
     newest = sizes.where(messages.c.seq < state.first_kept).order_by(messages.c.seq.desc())
     first_kept = start_of_turn = state.first_kept
