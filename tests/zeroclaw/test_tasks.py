@@ -19,6 +19,7 @@ from zeroclaw.core.parts import MessagePart, Source
 from zeroclaw.core.request import Content, Trigger, TurnRequest
 from zeroclaw.features.audit.records import drop_words_of_deleted
 from zeroclaw.features.memory.search import HistorySearch
+from zeroclaw.store.rewrites import MAX_RESTORED_CHARS
 from zeroclaw.store.schema.core import conversations, inbox, messages
 from zeroclaw_channels import Place, Sender
 
@@ -560,6 +561,109 @@ async def test_a_running_task_goes_on_without_a_message_that_it_has_found(
     sent = [seen.text for seen in stage.model.requests]
     assert "xk449921" not in str([await stored(stage), stage.platform.texts(stage.chat), shown, sent])
     assert not any(seen.refusal for seen in stage.model.requests)
+
+
+async def task_in_its_last_step(stage, *steps, files=()):
+    """Each step gets the request, and the number if that holds it. Returns the group and Bob's message.
+
+    The last step is taken again as often as the task asks.
+    """
+    ops = stage.platform.group("ops")
+    stage.channel["context_messages"] = 0
+    script(stage, [])
+    answer_to(stage, "look it up", Answer(calls=[spawn(background=True)]))
+    respond = stage.model.respond
+    asked = []
+
+    def in_task(seen):
+        number = "xk449921" if "xk449921" in seen.text else "unknown"
+        if "You condense" in seen.text:
+            return Answer(f"It is {number}")
+        if "<delegated-task>" not in seen.text and "<summary-of" not in seen.text:
+            return respond(seen)
+        asked.append(seen)
+        return steps[min(len(asked), len(steps)) - 1](seen, number)
+
+    stage.model.respond = in_task
+    await stage.start()
+    message = await stage.say("my locker is xk449921", ops, user=BOB, mention=True, files=files)
+    await stage.sees("Hello", ops)
+    await stage.ask("/new", "conversation", ops, mention=True)
+    await stage.say("look it up", ops, mention=True)
+    await stage.sees("has started", ops)
+    await eventually(lambda: len(asked) == len(steps))
+    assert "xk449921" in asked[-1].text
+    return ops, message
+
+
+def noting(tool, **arguments):
+    return lambda _, number: Answer(f"So far {number}", calls=[(tool, arguments)])
+
+
+@pytest.mark.parametrize("how", ["deleted", "forgotten"])
+@pytest.mark.parametrize(
+    "read",
+    [noting("file_read", path="attachments/id.txt"), noting("history_search", query="locker")],
+    ids=["file", "search"],
+)
+async def test_a_running_task_goes_on_without_a_message_that_came_with_a_file(stage, read, how):
+    del stage.agent["workspace"]
+    gate = asyncio.Event()
+    ops, message = await task_in_its_last_step(
+        stage,
+        read,
+        noting("memory_recall"),
+        lambda _, number: Answer(f"number-{number}", gate=gate),
+        files=[("id.txt", "text/plain", b"xk449921")],
+    )
+    if how == "forgotten":  # which would wait for a running daemon's turn
+        await stage.crash()
+        await forget_bob(stage)
+        await stage.start()
+    else:
+        await take_back(stage, how, ops, message)
+    await holds(stage, "my locker", False)
+    gate.set()
+    await stage.sees("Told: number-", ops)
+    await stage.rests()
+    assert "xk449921" not in await stored(stage) + stage.platform.text(ops)
+
+
+@pytest.mark.parametrize("rounds", [2, 3])
+async def test_an_answer_that_is_erased_costs_a_task_none_of_its_rounds(stage, rounds):
+    stage.runtime["max_task_iterations"] = rounds
+    gate = asyncio.Event()
+
+    def answer(seen, number):
+        if gate.is_set() and "Call no more tools" not in seen.text:
+            return Answer(calls=[("memory_recall", {"query": "more"})])
+        return Answer(f"number-{number}", gate=gate)
+
+    search = noting("history_search", query="locker")
+    ops, message = await task_in_its_last_step(stage, search, noting("memory_recall"), answer)
+    await take_back(stage, "edited", ops, message)
+    await holds(stage, "xk449921", False)
+    gate.set()
+    await stage.sees("Told: number-unknown", ops)
+
+
+async def test_a_task_whose_summary_is_erased_still_knows_what_it_is_to_do(stage):
+    stage.runtime["max_history_messages"] = 6
+    gate = asyncio.Event()
+    ops, message = await task_in_its_last_step(
+        stage,
+        noting("history_search", query="locker"),
+        noting("memory_recall", query="x" * MAX_RESTORED_CHARS),
+        noting("memory_recall"),
+        lambda _, number: Answer(f"number-{number}", gate=gate),
+    )
+    assert any("You condense" in seen.text for seen in stage.model.requests)
+    await take_back(stage, "edited", ops, message)
+    await holds(stage, "xk449921", False)
+    stage.model.requests.clear()
+    gate.set()
+    await stage.sees("Told: number-unknown", ops)
+    assert "count the ferries" in stage.model.requests[0].text
 
 
 async def holds(stage, text, does=True):

@@ -6,10 +6,13 @@ from typing import Any
 
 from sqlalchemy import Connection, Integer, Row, bindparam, func, select
 
-from ..core.conversation import ConversationState, Entry, revised
+from zeroclaw_providers import AssistantMessage
+
+from ..core.conversation import ConversationState, Entry, revised, texts_of
+from ..core.erasure import ERASED_RESULT, without_notes
 from ..core.parts import UserInput
 from .blobs import SCHEME, digests_of
-from .conversations import BODY, BY_ID, NEXT_SEQ, STATE, UPDATE, entry_of, source_rows, stored_form
+from .conversations import BODY, BY_ID, NEXT_SEQ, OF_TASK, STATE, UPDATE, entry_of, source_rows, stored_form
 from .schema.core import (
     blobs,
     messages,
@@ -31,11 +34,13 @@ _DELETE_SOURCES = sources.delete().where(
     sources.c.conversation == bindparam("which"), sources.c.seq.in_(_SEQS)
 )
 _REWORD = messages.update().where(_OWN, messages.c.seq == bindparam("position"))
+_LATER_IN_TASK = OF_TASK.where(messages.c.seq > bindparam("after"))
 
 
 def rewrite(db: Connection, id: int, removed: Sequence[int], reworded: Sequence[Entry]) -> None:
     """Delete the messages at some positions, and store others as they read now. A summary of any goes too."""
     row = db.execute(BY_ID, {"which": id}).first()
+    reworded = [*reworded, *_erased_notes(db, id, reworded)]
     changed = [*removed, *(entry.seq for entry in reworded)]
     if row is None or not changed:
         return
@@ -56,6 +61,14 @@ def rewrite(db: Connection, id: int, removed: Sequence[int], reworded: Sequence[
     db.execute(UPDATE, {"which": id, "state": STATE.dump(revised(state, end))})
 
 
+def _erased_notes(db: Connection, id: int, reworded: Sequence[Entry]) -> list[Entry]:
+    """A task's replies since an erased result. Their calls stay, or it would make them again."""
+    erased = [entry.seq for entry in reworded if ERASED_RESULT in texts_of([entry])]
+    later = db.execute(_LATER_IN_TASK, {"which": id, "after": min(erased)}) if erased else ()
+    replies = (entry for entry in map(entry_of, later) if isinstance(entry.body, AssistantMessage))
+    return [without_notes(entry, keeps_calls=True) for entry in replies]
+
+
 def _reword(db: Connection, id: int, entries: Sequence[Entry], old: Mapping[int, Row[Any]]) -> None:
     if bodies := [{"which": id, "position": entry.seq, "body": stored_form(entry.body)} for entry in entries]:
         db.execute(_REWORD, bodies)
@@ -71,7 +84,12 @@ def _images_in(rows: Iterable[Row[Any]]) -> set[str]:
 
 
 def _without_summary(db: Connection, id: int, state: ConversationState) -> ConversationState:
-    """Its newest turns come back into view. Nothing is summarised again, which somebody would pay for."""
+    """Its newest turns come back into view. Nothing is summarised again, which somebody would pay for.
+
+    All of a task comes back, since it is one turn, and cannot go on without its prompt.
+    """
+    if db.execute(OF_TASK.limit(1), {"which": id}).first():
+        return replace(state, summary="", first_kept=0)
     sizes = select(messages.c.seq, messages.c.turn, func.length(messages.c.body)).filter_by(conversation=id)
     newest = sizes.where(messages.c.seq < state.first_kept).order_by(messages.c.seq.desc())
     first_kept = start_of_turn = state.first_kept
