@@ -33,6 +33,8 @@ PRIVATE_THREAD = "102"
 """Both are in the first group."""
 AUDIENCES = (*GROUPS, PRIVATE_THREAD, *PEOPLE, *(f"web{person}" for person in PEOPLE))
 SUMMARISED_WORDS = 40
+SIGNED_IN = re.compile(r"has now signed in[^<]*</bot-note>$")
+"""The bot's own note, and not a search result that quotes an old one."""
 TEXTS = (
     "messages.body",
     "conversations.state",
@@ -195,6 +197,7 @@ class World(logging.Handler):
     async def edit(self, said):
         """As on a platform, the edit brings what the message replies to as that is now."""
         said.calls = [call for call in said.calls if not call[0].startswith(("chat_", "ask_", "desk_"))]
+        said.calls = [call for call in said.calls if "shared/" not in str(call)]  # they may be an owner now
         old = said.word
         inbound = said.inbound
         quoted = inbound.quote and self.messages.get(inbound.quote.message_id)
@@ -269,7 +272,7 @@ class World(logging.Handler):
                 "Said:" + ",".join(list(dict.fromkeys(WORD.findall(seen.text)))[-SUMMARISED_WORDS:])
             )
         question = next(message for message in reversed(messages) if message["role"] == "user")
-        if "has now signed in" in str(question["content"]):
+        if SIGNED_IN.search(str(question["content"])):
             self.has_gone_on = True
             return Answer(calls=self.waiting_calls) if messages[-1] is question else Answer("Went on.")
         topics = re.findall(r"topic(\d+)", str(question["content"]))
