@@ -529,3 +529,19 @@ async def test_the_pages_time_zone_counts_if_it_is_one(web):
         await call(web, f"POST /chat/sessions/s{number}", data=form, headers={"X-Time-Zone": zone})
         await web.rests()
     assert ["(Asia" in seen.text for seen in web.model.requests] == [True, False, False, False, False]
+
+
+async def test_a_question_that_is_repeated_right_after_its_answer_is_a_new_one(web, monkeypatch):
+    web.model.will(Answer("First"), Answer("Second"))
+    may_close = asyncio.Event()
+    close = web.store.turns.close
+
+    async def close_later(*arguments):
+        await may_close.wait()
+        await close(*arguments)
+
+    monkeypatch.setattr(web.store.turns, "close", close_later)
+    how = {"json": {"model": "default", "messages": HELLO}}
+    answers = [(await call(web, "POST /v1/chat/completions", **how))[1] for _ in range(2)]
+    may_close.set()
+    assert [answer["choices"][0]["message"]["content"] for answer in answers] == ["First", "Second"]

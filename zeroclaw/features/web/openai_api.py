@@ -91,12 +91,12 @@ async def _retried(visitor: Visitor, id: str, request: web.Request) -> Session |
     if retries == "0" or not (found := await records.find(visitor.user, "user", id)):
         return None
     session, asked = found
+    if not retries and await records.was_fetched(session, id):  # its turn may not have closed yet
+        return None
     if visitor.is_busy(session):
         return session
     latest = await records.get(session, "answer", id) or asked
-    if latest.at < time.time() - RETRY_SECS:
-        return None
-    return session if retries or not await records.get(session, "fetched", id) else None
+    return session if latest.at >= time.time() - RETRY_SECS else None
 
 
 def _whole(head: Json, answer: Json) -> web.Response:

@@ -143,6 +143,11 @@ class Records(Repository):
     def get(self, db: Connection, session: Session, kind: Kind, id: str) -> Record | None:
         return self._get(db, session, kind, id)
 
+    @transaction
+    def was_fetched(self, db: Connection, session: Session, id: str) -> bool:
+        """Not a plain read: a client can ask again before the note of its last stream is committed."""
+        return self._get(db, session, "fetched", id) is not None
+
     @reading
     def standing(self, db: Connection, request: TurnRequest) -> tuple[Record | None, bool]:
         """Its answer, and whether one is still owed. The order of the two reads lets neither slip between."""
