@@ -214,10 +214,8 @@ async def start_a_task(world, person):
     task.gate = asyncio.Event()
     await world.send(said)
     await eventually(lambda: task.is_asked, "the task")
-    if mishap in (
-        "deletion",
-        "lost source",
-    ):  # once no write is on its way, which the deletion could not call back
+    if mishap in ("deletion", "lost source"):
+        # Only once no write is on its way, which the deletion could not call back.
         shown = [f"Task: {task.inbound.text}", said.answer] if background else [task.word]
         screens = world.platform.screens
         await eventually(

@@ -438,6 +438,15 @@ async def take_back(stage, how, chat, message):
         await stage.platform.delete(chat, message)
 
 
+async def take_back_during_a_turn(stage, how, chat, message):
+    if how == "forgotten":  # which would wait for a running daemon's turn
+        await stage.crash()
+        await forget_bob(stage)
+        await stage.start()
+    else:
+        await take_back(stage, how, chat, message)
+
+
 async def searched_group(stage, calls, *last_steps):
     """Bob's message is in an earlier conversation there. "look it up" starts tasks, which search for it."""
     ops = stage.platform.group("ops")
@@ -487,12 +496,7 @@ async def test_a_result_that_waits_goes_with_a_message_that_its_task_has_found(s
     await holds(stage, "has this result")
     await holds(stage, "@task", False)
     stage.model.requests.clear()
-    if how == "forgotten":  # which would wait for a running daemon's turn
-        await stage.crash()
-        await forget_bob(stage)
-        await stage.start()
-    else:
-        await take_back(stage, how, ops, message)
+    await take_back_during_a_turn(stage, how, ops, message)
     await holds(stage, "xk449921", False)
     busy.set()
     await eventually(lambda: any("<task-result>" in seen.text for seen in stage.model.requests))
@@ -616,12 +620,7 @@ async def test_a_running_task_goes_on_without_a_message_that_came_with_a_file(st
         lambda _, number: Answer(f"number-{number}", gate=gate),
         files=[("id.txt", "text/plain", b"xk449921")],
     )
-    if how == "forgotten":  # which would wait for a running daemon's turn
-        await stage.crash()
-        await forget_bob(stage)
-        await stage.start()
-    else:
-        await take_back(stage, how, ops, message)
+    await take_back_during_a_turn(stage, how, ops, message)
     await holds(stage, "my locker", False)
     gate.set()
     await stage.sees("Told: number-", ops)
